@@ -1,0 +1,1 @@
+"""Settings, from flags, PRIORA_* variables and priora.toml."""

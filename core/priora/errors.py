@@ -1,0 +1,40 @@
+"""Failures that a user can act on. Each message names the cause and is safe to show."""
+
+from pydantic import ValidationError
+
+
+class PrioraError(Exception):
+    """Base of every failure that Priora reports as a message instead of a traceback."""
+
+
+class InvalidInput(PrioraError):
+    """A file, setting or argument cannot be used as given."""
+
+    @classmethod
+    def from_validation(cls, subject: str, error: ValidationError) -> "InvalidInput":
+        """Name each field at fault. The values are left out, since one may be a password."""
+        causes = (
+            ": ".join(filter(None, [".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")]))
+            for e in error.errors()
+        )
+        return cls(f"{subject}: {'; '.join(causes)}")
+
+
+class NotFound(PrioraError):
+    """The named model, version, key, user or item does not exist."""
+
+
+class Conflict(PrioraError):
+    """The operation cannot go ahead in the present state, as when another trainer holds the lease."""
+
+
+class TrainingFailed(PrioraError):
+    """The data or the settings gave no usable model."""
+
+
+class BrokenModel(PrioraError):
+    """A model's files are missing, damaged or of a newer format."""
+
+
+class DatabaseUnavailable(PrioraError):
+    """The database cannot be reached or written to just now."""

@@ -1,0 +1,1 @@
+"""Files and SQL queries, turned into validated rows."""

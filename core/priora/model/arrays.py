@@ -1,0 +1,27 @@
+"""Array types, and the index arithmetic of arrays grouped by row."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+Target: TypeAlias = Literal["rating", "ranking"]
+"""What a model's scores mean: a predicted rating, or only an order."""
+
+
+def offsets(lengths: Ints) -> Ints:
+    """Where each group starts, and the last one ends, when groups of these lengths lie end to end."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def take_groups(indptr: Ints, groups: Ints) -> tuple[Ints, Ints]:
+    """The offsets of the chosen groups laid end to end, and where each of their elements comes from."""
+    lengths = indptr[groups + 1] - indptr[groups]
+    taken = offsets(lengths)
+    return taken, np.repeat(indptr[groups] - taken[:-1], lengths) + np.arange(taken[-1])

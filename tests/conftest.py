@@ -1,0 +1,57 @@
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from hypothesis import settings as hypothesis_settings
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=50
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def setting_or_skip(name, needed):
+    if not os.environ.get(name):
+        pytest.skip(f"needs {needed}: set {name}")
+    return os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.startswith("PRIORA_") and not name.startswith("PRIORA_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    return Path(setting_or_skip("PRIORA_TEST_DATA", "the public data sets"))
+
+
+@pytest.fixture(scope="session")
+def mysql_url():
+    return setting_or_skip("PRIORA_TEST_MYSQL", "a MySQL or MariaDB server")
+
+
+@pytest.fixture
+def postgres_url():
+    """The URL of a new, empty database."""
+    server = sa.make_url(setting_or_skip("PRIORA_TEST_POSTGRES", "a PostgreSQL server"))
+    name = f"priora_test_{uuid.uuid4().hex}"
+    engine = sa.create_engine(server.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT")
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield server.set(database=name).render_as_string(hide_password=False)
+        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+    engine.dispose()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """A new, empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'test.db'}"
+    return request.getfixturevalue("postgres_url")

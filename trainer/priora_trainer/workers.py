@@ -1,0 +1,46 @@
+"""The threads that run kernels."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from priora.processors import available_threads
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Tasks must not depend on `threads`, so that one seed gives one model on any machine size."""
+
+    threads: int
+    pool: ThreadPoolExecutor
+
+    def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+        """Run every task, and return the results in order. The calling thread is one of the workers."""
+        listed = list(tasks)
+        waiting = iter(range(len(listed)))
+        results: dict[int, Result] = {}
+
+        def drain() -> None:
+            for index in waiting:
+                results[index] = work(listed[index])
+
+        others = [self.pool.submit(drain) for _ in range(min(self.threads, len(listed)) - 1)]
+        drain()
+        for other in others:
+            other.result()
+        return [results[index] for index in range(len(listed))]
+
+
+@contextmanager
+def start_workers(threads: int | None = None) -> Iterator[Workers]:
+    threads = threads or available_threads()
+    # BLAS threads underneath ours would fight them for the same processors.
+    with ThreadPoolExecutor(threads, "priora-kernel") as pool, threadpool_limits(1):
+        yield Workers(threads, pool)
