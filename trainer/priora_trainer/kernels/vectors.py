@@ -1,0 +1,177 @@
+"""Sixteen float32 numbers as one value, for use inside kernels.
+
+LLVM lowers a vector to one AVX-512 register, two of AVX2 or four of Arm's NEON, so a kernel is written once.
+Vectors take `+ - * /` with each other and with numbers. An index is an integer or a tuple, into a
+C-contiguous array, and is never negative.
+
+Numba's cache does not notice edits to this file: delete the kernels' `__pycache__` after one.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from priora.model.arrays import Floats
+
+LANES = 16
+_CACHE_LINE = 64
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT32 = ir.IntType(32)
+
+# What an intrinsic's name stands for in a kernel is the code it emits, so its Python signature is moot.
+_intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
+
+
+def padded(width: int) -> int:
+    """The least whole number of vectors that holds `width` numbers, counted in numbers."""
+    return -(-width // LANES) * LANES
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """A float32 array that starts on a cache line. So does each row, if the last axis is `padded`."""
+    size = math.prod(shape)
+    space = np.zeros(size + LANES, np.float32)
+    start = -space.ctypes.data % _CACHE_LINE // space.itemsize
+    return space[start : start + size].reshape(shape)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    pass
+
+
+vector = _VectorType("float32x16")
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, **options)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, reach: int) -> Any:
+    """Where `array[index]` is. With NUMBA_BOUNDSCHECK=1, the `reach` numbers from there must be in the row."""
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    if isinstance(index_type, types.BaseTuple):
+        parts = list(zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True))
+    else:
+        parts = [(arguments[1], index_type)]
+    if array_type.layout != "C" or array_type.ndim != len(parts):
+        raise TypeError(f"vectors need a C-contiguous array and an index for each axis, not {signature}")
+    index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
+    if context.enable_boundscheck and reach:
+        last = [*index[:-1], builder.add(index[-1], index[-1].type(reach - 1))]
+        for checked in index, last:
+            cgutils.get_item_pointer(context, builder, array_type, array, checked, boundscheck=True)
+    return cgutils.get_item_pointer(context, builder, array_type, array, index)
+
+
+def _vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    """The values as vectors, with a number repeated in every lane."""
+
+    def repeated(kind: Any, value: Any) -> Any:
+        first = builder.insert_element(
+            _VECTOR(None), context.cast(builder, value, kind, types.float32), _INT32(0)
+        )
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+
+    return [v if kind == vector else repeated(kind, v) for kind, v in zip(kinds, values, strict=True)]
+
+
+@_intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The vector that starts at `array[index]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, LANES)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return (vector(array, index), emit) if array.dtype == types.float32 else None
+
+
+@_intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a vector from `array[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, LANES)
+        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return (types.void(array, index, vector), emit) if array.dtype == types.float32 else None
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring the cache line of `array[index]` in. An index out of bounds does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments, 0), cgutils.voidptr_t)
+        for_reading, into_every_level, of_data = _INT32(0), _INT32(3), _INT32(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, into_every_level, of_data)
+
+    return types.void(array, index), emit
+
+
+@_intrinsic
+def broadcast(_: Any, number: Any) -> Any:
+    """The number in every lane."""
+    return vector(number), lambda context, builder, signature, arguments: _vectors(
+        context, builder, signature.args, arguments
+    )[0]
+
+
+def _lanewise(name: str) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = _vectors(context, builder, signature.args, arguments)
+        if name.startswith("llvm."):
+            return _call(builder, f"{name}.v{LANES}f32", _VECTOR, *operands)
+        return getattr(builder, name)(*operands, flags=["contract"])
+
+    return emit
+
+
+@_intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a × b + c, in one instruction where the processor has one. Any of the three may be a number."""
+    return vector(a, b, c), _lanewise("llvm.fmuladd")
+
+
+@_intrinsic
+def sqrt(_: Any, value: Any) -> Any:
+    return vector(vector), _lanewise("llvm.sqrt")
+
+
+@_intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name, start = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(-0.0)
+        return _call(builder, name, ir.FloatType(), start, arguments[0], fastmath=["reassoc"])
+
+    return types.float32(vector), emit
+
+
+def _define_operator(instruction: str, *operators: Any) -> None:
+    # Lowered in place: an overload would compile a function of its own for each use.
+    def result_type(_: Any) -> Any:
+        return lambda a, b: vector if vector in (a, b) else None
+
+    for symbol in operators:
+        type_callable(symbol)(result_type)
+        for operands in (vector, vector), (vector, types.Number), (types.Number, vector):
+            lower_builtin(symbol, *operands)(_lanewise(instruction))
+
+
+_define_operator("fadd", operator.add, operator.iadd)
+_define_operator("fsub", operator.sub, operator.isub)
+_define_operator("fmul", operator.mul, operator.imul)
+_define_operator("fdiv", operator.truediv, operator.itruediv)
