@@ -1,0 +1,43 @@
+"""Priora's algorithms, given the same arrays as the peers."""
+
+from collections import deque
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from priora.model.factor_model import FactorModel
+from priora.model.interactions import Tags
+from priora.model.vocabulary import Vocabulary
+from priora_trainer import algorithms
+from priora_trainer.algorithms.algorithm import Run
+from priora_trainer.dataset import Dataset, Matrix
+from priora_trainer.workers import start_workers
+
+
+def fit(arrays: dict[str, Any], threads: int, algorithm: str, **settings: Any) -> dict[str, Any]:
+    """The time counts set-up and building the model, but not loading compiled code."""
+    matrix = Matrix(arrays["indptr"], arrays["indices"], arrays["values"], int(arrays["columns"]))
+    corner = Matrix(np.arange(3), np.arange(2, dtype=np.int32), np.array([1, 2], np.float32), 2)
+    fitted(_numbered(corner), threads, algorithm, settings | {"epochs": 2})
+    dataset = _numbered(matrix)
+    start = perf_counter()
+    model = fitted(dataset, threads, algorithm, settings)
+    return {
+        "seconds": perf_counter() - start,
+        "users": model.users.rows.factors,
+        "items": model.items.rows.factors,
+    }
+
+
+def fitted(dataset: Dataset, threads: int, name: str, settings: dict[str, Any]) -> FactorModel:
+    algorithm = algorithms.find(name)
+    config = algorithm.config(**{**algorithm.adapt(dataset)[0], **settings})
+    with start_workers(threads) as workers:
+        epochs = algorithm.epochs(dataset, config, Run(workers))
+        return deque((next(epochs) for _ in range(config.epochs)), maxlen=1)[0].model()
+
+
+def _numbered(matrix: Matrix) -> Dataset:
+    users, items = (Vocabulary.of(map(str, range(size))) for size in (len(matrix), matrix.columns))
+    return Dataset(users, items, matrix, Tags.none(len(users)), Tags.none(len(items)))
