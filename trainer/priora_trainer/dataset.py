@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from priora.model.arrays import Floats, Ints, offsets
-from priora.model.feedback import Feedback
+from priora.model.arrays import Floats, Ints, Mask, Target, offsets, take_groups
+from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Snapshot, Tags
 from priora.model.vocabulary import Vocabulary
+
+# Turning events into feedback takes several times their memory, so it is done for some users at a time.
+_EVENTS_PER_BATCH = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +26,13 @@ class Matrix:
     values: Floats  # float32: ratings, or positive weights
     columns: int
 
+    @classmethod
+    def of(cls, matrix: Any) -> "Matrix":
+        """From a SciPy sparse matrix or a dense array. Repeated cells are summed."""
+        rows = sparse.csr_matrix(matrix, dtype=np.float32, copy=True)
+        rows.sum_duplicates()
+        return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data, rows.shape[1])
+
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
@@ -28,10 +40,20 @@ class Matrix:
     def counts(self) -> Ints:
         return np.diff(self.indptr)
 
+    @property
+    def row_index(self) -> Ints:
+        """The row of each cell."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.counts)
+
+    def take(self, rows: Ints) -> "Matrix":
+        indptr, source = take_groups(self.indptr, rows)
+        return Matrix(indptr, self.indices[source], self.values[source], self.columns)
+
+    def to_scipy(self) -> Any:
+        return sparse.csr_matrix((self.values, self.indices, self.indptr), (len(self), self.columns))
+
     def transposed(self) -> "Matrix":
-        flipped = sparse.csr_matrix(
-            (self.values, self.indices, self.indptr), (len(self), self.columns)
-        ).tocsc()
+        flipped = self.to_scipy().tocsc()
         indices = flipped.indices.astype(np.int32, copy=False)
         return Matrix(flipped.indptr.astype(np.int64), indices, flipped.data, len(self))
 
@@ -45,19 +67,40 @@ class Dataset:
     item_tags: Tags
 
     @classmethod
-    def of(cls, snapshot: Snapshot, feedback: Feedback) -> "Dataset":
+    def of(
+        cls, snapshot: Snapshot, rules: FeedbackRules, target: Target, without: Mask | None = None
+    ) -> "Dataset":
         """Keep the users and items that have feedback, in the snapshot's order. The rest are folded in."""
-        user_counts = np.bincount(feedback.user_index, minlength=len(snapshot.users))
-        has_feedback = np.bincount(feedback.item_index, minlength=len(snapshot.items)) > 0
+        events = snapshot.events
+        user_counts = np.zeros(len(snapshot.users), np.int64)
+        has_feedback = np.zeros(len(snapshot.items), bool)
+        indices, values = np.empty(len(events), np.int32), np.empty(len(events), np.float32)
+        filled = 0
+        bounds = np.linspace(0, len(snapshot.users), len(events) // _EVENTS_PER_BATCH + 2, dtype=int)
+        for first, stop in pairwise(bounds.tolist()):
+            batch = (events.user_index >= first) & (events.user_index < stop)
+            if without is not None:
+                batch[without] = False
+            feedback = rules.feedback(events.take(np.flatnonzero(batch)), target)
+            user_counts += np.bincount(feedback.user_index, minlength=len(user_counts))
+            has_feedback[feedback.item_index] = True
+            cells = slice(filled, filled := filled + len(feedback.values))
+            indices[cells], values[cells] = feedback.item_index, feedback.values
         users, items = np.flatnonzero(user_counts), np.flatnonzero(has_feedback)
         renumbered = np.cumsum(has_feedback, dtype=np.int32) - 1
         return cls(
             snapshot.users.take(users),
             snapshot.items.take(items),
-            Matrix(offsets(user_counts[users]), renumbered[feedback.item_index], feedback.values, len(items)),
+            Matrix(offsets(user_counts[users]), renumbered[indices[:filled]], values[:filled], len(items)),
             snapshot.user_tags.take(users),
             snapshot.item_tags.take(items),
         )
+
+    @classmethod
+    def numbered(cls, matrix: Any) -> "Dataset":
+        """Every row and column of a users × items matrix, empty or not, with its number as its ID."""
+        users, items = (Vocabulary.of(map(str, range(size))) for size in matrix.shape)
+        return cls(users, items, Matrix.of(matrix), Tags.none(len(users)), Tags.none(len(items)))
 
     def __len__(self) -> int:
         return len(self.by_user.indices)

@@ -1,0 +1,39 @@
+"""Popularity: one order for everyone, and the figure that a personal ranking has to beat.
+
+An item's score is the logarithm of its audience, so that a difference of scores is a log-odds.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from priora.model.factor_model import FactorModel, Side
+from priora.model.prior import Prior
+from priora.model.rows import Rows
+from priora_trainer.algorithms.algorithm import Algorithm, Config, Epoch, Run
+from priora_trainer.dataset import Dataset
+
+
+def popularity(dataset: Dataset) -> FactorModel:
+    cells = dataset.by_user
+    # A weight of 1 counts as one user, and more weight counts for less and less, so that one user's
+    # repeats cannot make an item popular.
+    audience = np.bincount(cells.indices, np.log2(1 + cells.values), cells.columns)
+    users = Rows(np.ones((len(cells), 1), np.float32))
+    items = Rows(np.log1p(audience).astype(np.float32)[:, None])
+    anyone, unheard_of = (Prior.untagged(Rows(np.full((1, 1), value, np.float32))) for value in (1, 0))
+    return FactorModel(
+        "ranking",
+        Side(dataset.users, users, cells.counts, anyone, None),
+        Side(dataset.items, items, np.bincount(cells.indices, minlength=cells.columns), unheard_of, None),
+    )
+
+
+def _epochs(dataset: Dataset, config: Config, run: Run) -> Iterator[Epoch]:
+    for _ in range(config.epochs):
+        yield Epoch({}, lambda: popularity(dataset))
+
+
+ALGORITHM = Algorithm(
+    "popularity", "ranking", "nothing personal: it ranks items by their audience", Config, _epochs
+)

@@ -1,0 +1,1 @@
+"""Hiding interactions from a fit, and measuring how well a model predicts them."""

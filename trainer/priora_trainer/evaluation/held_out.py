@@ -1,0 +1,90 @@
+"""Feedback that was hidden from a fit, ready for any model to be tested on."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from priora.model import prediction
+from priora.model.arrays import Floats, Ints, Target
+from priora.model.factor_model import FactorModel, Side
+from priora.model.interactions import Tags
+from priora.model.rows import Rows
+from priora.model.vocabulary import Vocabulary
+from priora_trainer.dataset import Dataset, Matrix
+from priora_trainer.evaluation.measure import Measure
+from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
+from priora_trainer.workers import Workers
+
+HEADLINE: dict[Target, str] = {"ranking": "ndcg", "rating": "rmse"}
+"""The figure by which epochs, settings and versions are chosen."""
+
+_CELLS_PER_BLOCK = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Models are matched to it by ID. A user or an item that a model lacks is placed from its tags."""
+
+    target: Target
+    users: Vocabulary  # each has a hidden cell
+    items: Vocabulary  # all that compete for a place on a list
+    hidden: Matrix
+    seen: Matrix  # what else these users have had, which is left off their lists
+    user_tags: Tags
+    item_tags: Tags
+
+    @classmethod
+    def beside(cls, train: Dataset, hidden: Any, target: Target, every: int = 1) -> "HeldOut":
+        """From a sparse matrix with the rows and columns of `train`, for every so many of its users."""
+        matrix = Matrix.of(hidden)
+        users = np.flatnonzero(matrix.counts)[::every]
+        cells = matrix.take(users), train.by_user.take(users)
+        tags = train.user_tags.take(users), train.item_tags
+        return cls(target, train.users.take(users), train.items, *cells, *tags)
+
+    def __len__(self) -> int:
+        return len(self.hidden.indices)
+
+    def rows(self, model: FactorModel, draws: bool = True) -> tuple[Rows, Rows]:
+        """These users and items in the model's space."""
+        return (
+            _locate(self.users, self.user_tags, model.users, model.place_user, draws),
+            _locate(self.items, self.item_tags, model.items, model.place_item, draws),
+        )
+
+    def headline(self, model: FactorModel, workers: Workers | None = None) -> Measure:
+        users, items = self.rows(model, draws=False)
+        if self.target == "ranking":
+            ranked = ranking_metrics(users.factors, items.factors, self.hidden, self.seen, workers=workers)
+            return ranked.measures["ndcg"]
+        user_index = self.hidden.row_index
+        predicted = in_blocks(prediction.scores, (users, user_index), (items, self.hidden.indices))
+        return rating_metrics(predicted, self.hidden.values, user_index)["rmse"]
+
+
+def in_blocks(compute: Callable[..., Any], *columns: tuple[Rows, Ints]) -> Floats:
+    """`compute` on the chosen rows of each column, a few at a time, since posterior draws are large."""
+    blocks = (slice(at, at + _CELLS_PER_BLOCK) for at in range(0, len(columns[0][1]), _CELLS_PER_BLOCK))
+    return np.concatenate(
+        [compute(*(rows.take(index[block]) for rows, index in columns)) for block in blocks]
+    )
+
+
+def _locate(
+    ids: Vocabulary, tags: Tags, side: Side, place: Callable[[None, Iterable[str]], Rows], draws: bool
+) -> Rows:
+    trained = side.rows if draws else Rows(side.rows.factors)
+    if ids is side.ids:
+        return trained
+    index = side.ids.rows(ids)
+    located = trained.take(np.maximum(index, 0))
+    from_tags = cache(place)
+    for row in np.flatnonzero(index < 0).tolist():
+        placed = from_tags(None, tuple(tags[row]))
+        located.factors[row] = placed.factors[0]
+        if located.draws is not None and placed.draws is not None:
+            located.draws[row] = placed.draws[0]
+    return located

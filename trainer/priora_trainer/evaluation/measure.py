@@ -1,0 +1,55 @@
+"""A figure together with its uncertainty."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from priora.model.arrays import Floats
+
+_RESAMPLES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """A mean, kept as one total and one count for each user, since users are what varies independently."""
+
+    totals: Floats
+    counts: Floats
+    root: bool = False  # the figure is the square root of the mean
+
+    @classmethod
+    def per_user(cls, values: Floats) -> "Measure":
+        return cls(values, np.ones(len(values)))
+
+    @property
+    def value(self) -> float:
+        return self._of(slice(None))
+
+    def resampled(self) -> Floats:
+        """Bootstrap replicates. Measures of the same users resample alike, so their replicates are paired."""
+        random, users = np.random.default_rng(0), len(self.totals)
+        return np.array([self._of(random.integers(users, size=users)) for _ in range(_RESAMPLES)])
+
+    def interval(self) -> tuple[float, float]:
+        """The central 95% of the bootstrap replicates."""
+        lower, upper = np.quantile(self.resampled(), [0.025, 0.975])
+        return float(lower), float(upper)
+
+    def _of(self, users: np.ndarray | slice) -> float:
+        mean = float(self.totals[users].sum() / self.counts[users].sum())
+        return float(np.sqrt(mean)) if self.root else mean
+
+
+@dataclass(frozen=True)
+class Lead:
+    """How far one model is ahead of another on the same users, as a share of the larger figure."""
+
+    share: float  # negative when it is behind
+    error: float  # the standard error of `share`
+
+    @classmethod
+    def of(cls, model: Measure, over: Measure) -> "Lead":
+        """Of the two headline figures, RMSE is the one that is a root, and for it less is better."""
+        scale = max(model.value, over.value) or 1.0
+        ahead = (over.value - model.value if model.root else model.value - over.value) / scale
+        return cls(ahead, float(np.std(model.resampled() - over.resampled()) / scale))

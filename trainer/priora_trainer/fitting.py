@@ -1,0 +1,155 @@
+"""The one epoch loop: settings, progress, checks for divergence and early stopping."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from pydantic import ValidationError
+
+from priora.errors import InvalidInput, TrainingFailed
+from priora.model.factor_model import FactorModel
+from priora_trainer.algorithms import find
+from priora_trainer.algorithms.algorithm import Algorithm, Config, Diagnosis, Run
+from priora_trainer.dataset import Dataset
+from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
+from priora_trainer.evaluation.measure import Lead, Measure
+from priora_trainer.workers import start_workers
+
+Settings: TypeAlias = Mapping[str, Any]
+Point: TypeAlias = dict[str, float]
+"""One epoch of a learning curve: `epoch`, `seconds`, the algorithm's trace, and any held-out figure."""
+OnEpoch: TypeAlias = Callable[[Point, int], None]
+"""Called with each point and the most epochs there can be. It cancels the fit by raising."""
+
+# Held-out checks thin out as the fit goes on, as its progress does.
+_CHECK_GROWTH = 1.4
+# A fit stops once this share of its epochs has passed without a new best. SGD can linger at the level of
+# popularity for a while before it finds anything personal.
+_PATIENCE = 1 / 3
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: FactorModel
+    config: Config  # after early stopping, with the number of epochs that gave `model`
+    curve: list[Point]  # its `seconds` leave out the time spent on checks
+    diagnosis: Diagnosis
+    quality: Measure | None = None  # the headline figure, if anything was held out
+
+
+def configure(algorithm: Algorithm[Any], settings: Settings) -> Config:
+    known = algorithm.config.model_fields
+    if unknown := [key for key in settings if key not in known]:
+        raise InvalidInput(f"{algorithm.name} has no setting {unknown[0]!r}; it has {', '.join(known)}")
+    try:
+        config: Config = algorithm.config.model_validate(settings)
+    except ValidationError as error:
+        raise InvalidInput.from_validation(f"settings of {algorithm.name}", error) from None
+    return config
+
+
+def candidates(algorithm: Algorithm[Any], dataset: Dataset, settings: Settings) -> list[Config]:
+    """The distinct configs that suit the data and keep the user's settings, best guess first."""
+    require_feedback(algorithm, dataset)
+    configs = [configure(algorithm, {**guess, **settings}) for guess in algorithm.adapt(dataset)]
+    return [config for index, config in enumerate(configs) if config not in configs[:index]]
+
+
+def require_feedback(algorithm: Algorithm[Any], dataset: Dataset) -> None:
+    if len(dataset):
+        return
+    if algorithm.target == "rating":
+        raise TrainingFailed(
+            f"{algorithm.name} learns from ratings, and no interaction that it may train on has one; "
+            "import ratings, or choose a ranking algorithm such as bpr"
+        )
+    raise TrainingFailed(
+        "no interaction counts as a positive; check the event types, `train_on` and `min_rating`"
+    )
+
+
+def fit(
+    algorithm: Algorithm[Any] | str,
+    dataset: Dataset,
+    settings: Settings | Config | None = None,
+    *,
+    threads: int | None = None,
+    held_out: HeldOut | None = None,
+    on_epoch: OnEpoch | None = None,
+) -> Fit:
+    """One fit. Settings that are not given adapt to the data. With `held_out` it may stop early."""
+    algorithm = find(algorithm) if isinstance(algorithm, str) else algorithm
+    config = settings if isinstance(settings, Config) else candidates(algorithm, dataset, settings or {})[0]
+    curve: list[Point] = []
+    kept: Fit | None = None
+    best: Measure | None = None
+    best_epoch, next_check, seconds = 0, 1.0, 0.0
+    with start_workers(threads) as workers, _numerical_failures(algorithm):
+        resumed = time.perf_counter()
+        for number, epoch in enumerate(algorithm.epochs(dataset, config, Run(workers)), 1):
+            seconds += time.perf_counter() - resumed
+            point = {"epoch": number, "seconds": seconds, **{k: float(v) for k, v in epoch.trace.items()}}
+            curve.append(point)
+            if not all(map(math.isfinite, point.values())):
+                raise _diverged(algorithm, number)
+            checking = held_out is not None and algorithm.stops_early and number >= next_check
+            if checking or number == config.epochs:
+                model = epoch.model()
+                if not _is_finite(model):
+                    raise _diverged(algorithm, number)
+                quality, lead = None, Lead(math.inf, 0)
+                if held_out is not None:
+                    quality = held_out.headline(model, workers)
+                    point[HEADLINE[held_out.target]] = quality.value
+                    lead = Lead.of(quality, best) if best else lead
+                if lead.share > 0:
+                    best, best_epoch = quality, number
+                # Within noise of the best, the later model is the safer one: on little data, an early
+                # peak is usually luck.
+                if lead.share >= -lead.error:
+                    so_far = config.model_copy(update={"epochs": number})
+                    kept = Fit(model, so_far, curve, epoch.diagnose(), quality)
+                next_check = number * _CHECK_GROWTH
+            if on_epoch:
+                on_epoch(point, config.epochs)
+            if checking and number - best_epoch >= max(3, _PATIENCE * config.epochs):
+                break
+            resumed = time.perf_counter()
+    assert kept is not None, f"{algorithm.name} yielded fewer than {config.epochs} epochs"
+    return kept
+
+
+def _is_finite(model: FactorModel) -> bool:
+    """Whether every score is finite, which finite factors alone do not ensure."""
+    users, items = model.users.rows, model.items.rows
+    pairs = [(users.factors, items.factors), (users.draws, items.draws)]
+    return all(
+        _largest(left) * _largest(right) * left.shape[-1] < float(np.finfo(np.float32).max)
+        for left, right in pairs
+        if left is not None and right is not None
+    )
+
+
+def _largest(array: np.ndarray) -> float:
+    return float(np.maximum(array.max(), -array.min()))
+
+
+@contextmanager
+def _numerical_failures(algorithm: Algorithm[Any]) -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):  # the loop reports overflow itself, and in plainer words
+            yield
+    except (np.linalg.LinAlgError, ArithmeticError) as error:
+        raise TrainingFailed(
+            f"{algorithm.name} failed numerically ({error}); look for extreme values"
+        ) from error
+
+
+def _diverged(algorithm: Algorithm[Any], epoch: int) -> TrainingFailed:
+    stepped = "learning_rate" in algorithm.config.model_fields
+    advice = "lower learning_rate" if stepped else "look for extreme ratings or weights"
+    return TrainingFailed(f"{algorithm.name} diverged by epoch {epoch}: its numbers are not finite; {advice}")
