@@ -1,10 +1,15 @@
 import os
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from hypothesis import settings as hypothesis_settings
+
+from priora.config.settings import load_settings
+from priora_migrations import open_store
+from tests.processes import Deployment
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50
@@ -55,3 +60,24 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'test.db'}"
     return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def store(database_url, tmp_path):
+    """An empty store on each kind of database, built by the real migrations."""
+    with closing(open_store(load_settings(home=tmp_path / "home", database_url=database_url))) as opened:
+        yield opened
+
+
+@pytest.fixture
+def deployment(tmp_path):
+    """The real command line and server, on SQLite."""
+    with Deployment(tmp_path / "home") as made:
+        yield made
+
+
+@pytest.fixture
+def each_deployment(tmp_path, database_url):
+    """The real command line and server, on each kind of database."""
+    with Deployment(tmp_path / "home", PRIORA_DATABASE_URL=database_url) as made:
+        yield made

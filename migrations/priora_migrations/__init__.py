@@ -1,1 +1,78 @@
-"""Schema migrations."""
+"""Opening a store, and bringing its schema up to date."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from priora.config.settings import Settings
+from priora.errors import Conflict
+from priora.store.database import Store
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+HEAD = "0001"
+"""The newest revision. It is written here so that opening a current database need not import Alembic."""
+
+VERSION_TABLE = "priora_schema"
+_MIGRATION_LOCK = 0x7072696F7261
+
+
+def open_store(settings: Settings) -> Store:
+    """A new database gets its tables. An older one must be migrated on purpose, since others may be using it."""
+    store = Store(settings)
+    revision = _revision(store)
+    if revision is None:
+        migrate(store)
+    elif revision < HEAD:
+        raise Conflict(
+            f"the database has schema {revision} and this Priora needs {HEAD}; run `priora migrate`"
+        )
+    return store
+
+
+def migrate(store: Store) -> str | None:
+    """Upgrade in one transaction, and return the revision that was there."""
+    from alembic import command
+
+    before = _revision(store)
+    if store.is_sqlite:
+        _use_write_ahead_log(store)
+    with store.write() as connection:
+        if not store.is_sqlite:
+            # Several processes may meet a new database at once. This lock ends with the transaction.
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        command.upgrade(alembic_config(connection), "head")
+    return before
+
+
+def alembic_config(connection: sa.Connection) -> "Config":
+    """Alembic gets a connection and never the URL, whose password it would print in an error."""
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    return config
+
+
+def _revision(store: Store) -> str | None:
+    with store.read() as connection:
+        if not sa.inspect(connection).has_table(VERSION_TABLE):
+            return None
+        revision: str | None = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    if revision is not None and revision > HEAD:
+        raise Conflict(f"the database has schema {revision}, newer than this Priora's {HEAD}; upgrade Priora")
+    return revision
+
+
+def _use_write_ahead_log(store: Store) -> None:
+    """SQLite does not wait for its lock when it changes journal, so a race to create the file is retried."""
+    with store.engine.connect() as connection:
+        for _ in range(100):
+            with suppress(sa.exc.OperationalError):
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                return
+            time.sleep(0.05)

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
@@ -19,7 +18,6 @@ from priora.model.interactions import History
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-UNFINISHED_PREFIX = ".unfinished-"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +35,7 @@ class Artifact:
 
 def save(artifact: Artifact, directory: Path) -> None:
     """Create `directory` whole or not at all."""
-    unfinished = directory.with_name(UNFINISHED_PREFIX + uuid.uuid4().hex)
+    unfinished = _unfinished(directory)
     unfinished.mkdir(parents=True)
     try:
         manifest = {"format_version": FORMAT_VERSION, "artifact": _write(artifact, unfinished, ())}
@@ -64,6 +62,17 @@ def load(directory: Path) -> Artifact:
     return artifact
 
 
+def remove(directory: Path) -> None:
+    """Delete a model, or what an interrupted save left of it. Workers that have it mapped are unharmed."""
+    for path in (directory, _unfinished(directory)):
+        if path.exists():
+            shutil.rmtree(path)
+
+
+def _unfinished(directory: Path) -> Path:
+    return directory.with_name(f".{directory.name}.unfinished")
+
+
 def _write(value: Any, directory: Path, path: tuple[str, ...]) -> Any:
     if isinstance(value, np.ndarray):
         file = directory / f"{'.'.join(path)}.npy"
@@ -72,7 +81,7 @@ def _write(value: Any, directory: Path, path: tuple[str, ...]) -> Any:
         with file.open("wb") as stream:
             array = np.ascontiguousarray(value)
             np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
-            stream.write(array.reshape(-1).view(np.uint8))
+            stream.write(array.reshape(-1).view(np.uint8).data)
         return {"file": file.name, "shape": value.shape, "dtype": value.dtype.str, "sha256": _digest(file)}
     if is_dataclass(value):
         parts = {f.name: _write(getattr(value, f.name), directory, (*path, f.name)) for f in fields(value)}

@@ -24,9 +24,14 @@ class Events:
         return len(self.user_index)
 
     def take(self, rows: Ints | Mask | slice) -> "Events":
-        columns = self.user_index, self.item_index, self.event_index, self.rating, self.timestamp
-        user_index, item_index, event_index, rating, timestamp = (column[rows] for column in columns)
-        return Events(user_index, item_index, event_index, rating, timestamp, self.event_names)
+        return Events(
+            self.user_index[rows],
+            self.item_index[rows],
+            self.event_index[rows],
+            self.rating[rows],
+            self.timestamp[rows],
+            self.event_names,
+        )
 
 
 @dataclass(frozen=True, eq=False)

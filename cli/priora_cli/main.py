@@ -1,0 +1,42 @@
+"""The `priora` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from priora_cli import data, serving, training
+from priora_cli.console import stderr
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for commands in (data, training, serving):
+    app.add_typer(commands.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"priora {version('priora')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _priora(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Priora: import interactions, train a model, serve recommendations."""
+
+
+def main() -> None:
+    from priora.errors import PrioraError
+
+    try:
+        app(prog_name="priora")
+    except (PrioraError, OSError, MemoryError) as error:
+        cause = f"out of memory. {error}" if isinstance(error, MemoryError) else error
+        stderr.print(f"Error: {cause}")
+        sys.exit(1)

@@ -1,0 +1,106 @@
+"""Every setting. Flags override PRIORA_* variables, which override priora.toml."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, SecretStr, StringConstraints, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from priora.config.schedule import Schedule
+from priora.config.section import Section
+from priora.config.service import ServiceSettings
+from priora.config.sources import Source
+from priora.errors import InvalidInput
+from priora.model.feedback import EventType, FeedbackRules
+
+DEFAULT_MODEL = "default"
+MODEL_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+ModelName = Annotated[str, StringConstraints(pattern=MODEL_NAME_PATTERN)]
+
+
+class EventSettings(Section):
+    weight: float = Field(EventType.weight, ge=0, le=1e6)
+    dislike: bool = EventType.dislike
+    repeatable: bool = EventType.repeatable
+
+
+class ModelSettings(Section):
+    algorithm: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    events: list[str] | None = Field(None, min_length=1)
+    min_rating: float | None = None
+    half_life_days: float | None = Field(None, gt=0)
+
+
+class Settings(BaseSettings, ServiceSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="PRIORA_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+    )
+
+    home: Path = Path("priora-data")
+    database_url: SecretStr | None = None
+    threads: int | None = Field(None, ge=1, le=1024)
+    keep_versions: int = Field(5, ge=1)
+    half_life_days: float | None = Field(None, gt=0)
+    events: dict[str, EventSettings] = Field(default_factory=dict)
+    models: dict[ModelName, ModelSettings] = Field(default_factory=dict)
+    schedule: Schedule = Schedule()
+    sources: dict[str, Source] = Field(default_factory=dict)
+
+    def model(self, name: str) -> ModelSettings:
+        return self.models.get(name, ModelSettings())
+
+    def feedback_rules(self, model_name: str, as_of: int = 0) -> FeedbackRules:
+        model = self.model(model_name)
+        return FeedbackRules(
+            event_types={name: EventType(**event.model_dump()) for name, event in self.events.items()},
+            train_on=model.events,
+            min_rating=model.min_rating,
+            half_life_days=model.half_life_days or self.half_life_days,
+            as_of=as_of,
+        )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
+
+
+def load_settings(**flags: Any) -> Settings:
+    """A flag of None was not given."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise InvalidInput.from_validation("bad setting", error) from None
+    except SettingsError as error:
+        raise InvalidInput(f"bad setting: {error}; a table's key is set as PRIORA_TABLE__KEY") from None
+
+
+def _read_file() -> dict[str, Any]:
+    named = os.environ.get("PRIORA_CONFIG")
+    path = Path(named or "priora.toml")
+    if not named and not path.exists():
+        return {}
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"cannot read {path}: {error}") from None

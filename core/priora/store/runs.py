@@ -1,0 +1,118 @@
+"""The history of training runs, and the queue of those asked for."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from priora import clock
+from priora.errors import Conflict, NotFound
+from priora.store.database import Store
+from priora.store.leases import Lease
+from priora.store.tables import runs
+
+Trigger = Literal["command", "request", "schedule", "interactions"]
+# "held" passed the gate but was kept back by a rollback.
+Status = Literal["queued", "running", "published", "held", "refused", "failed", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    run_id: int
+    model: str
+    trigger: Trigger
+    status: Status
+    stage: str | None
+    progress: float | None  # of the stage, from 0 to 1
+    cause: str | None
+    version: int | None
+    position: int | None  # of the log that the version was trained on
+    directory: str
+    requested_at: int
+    started_at: int | None
+    finished_at: int | None
+
+
+def request(store: Store, model: str, trigger: Trigger) -> TrainingRun:
+    """Queue a run for the scheduler, or return the one that is already waiting."""
+    with store.write() as connection:
+        waiting = connection.execute(
+            runs.select().where(runs.c.model == model, runs.c.status == "queued")
+        ).first()
+        return TrainingRun(**waiting._asdict()) if waiting else _add(connection, model, trigger)
+
+
+def start(store: Store, lease: Lease, model: str, run_id: int | None = None) -> TrainingRun:
+    """Begin a queued run or a new one. Any run still marked as running has lost its trainer."""
+    fail_abandoned(store, lease)
+    with store.write() as connection:
+        run_id = _add(connection, model, "command").run_id if run_id is None else run_id
+        begin = runs.update().where(runs.c.run_id == run_id, runs.c.model == model, runs.c.status == "queued")
+        row = connection.execute(
+            begin.values(status="running", started_at=clock.now()).returning(runs)
+        ).first()
+    if row is None:
+        raise Conflict(f"run {run_id} of model {model!r} is not waiting to start")
+    return TrainingRun(**row._asdict())
+
+
+def report(store: Store, run_id: int, stage: str, progress: float | None) -> None:
+    with store.write() as connection:
+        going = runs.update().where(runs.c.run_id == run_id, runs.c.status == "running")
+        connection.execute(going.values(stage=stage, progress=progress))
+
+
+def fail(store: Store, run_id: int, cause: str, status: Literal["failed", "cancelled"] = "failed") -> None:
+    """End a run that gave no version, and remove its files. A run that has a version keeps its outcome."""
+    with store.write() as connection:
+        finish(connection, run_id, status, cause=cause)
+    run = get(store, run_id)
+    if run.version is None:
+        store.files.remove(run.directory)
+
+
+def fail_abandoned(store: Store, lease: Lease) -> None:
+    with store.write() as connection:
+        lease.confirm(connection)
+        abandoned = connection.scalars(sa.select(runs.c.run_id).where(runs.c.status == "running")).all()
+    for run_id in abandoned:
+        fail(store, run_id, "its trainer was killed, or stalled until its lease expired")
+
+
+def finish(connection: sa.Connection, run_id: int, status: Status, **outcome: Any) -> bool:
+    """Record the outcome, unless the run has one."""
+    unfinished = runs.update().where(runs.c.run_id == run_id, runs.c.status.in_(UNFINISHED))
+    ended = unfinished.values(status=status, stage=None, progress=None, finished_at=clock.now(), **outcome)
+    return bool(connection.execute(ended).rowcount)
+
+
+def get(store: Store, run_id: int) -> TrainingRun:
+    with store.read() as connection:
+        row = connection.execute(runs.select().where(runs.c.run_id == run_id)).first()
+    if row is None:
+        raise NotFound(f"there is no training run {run_id}")
+    return TrainingRun(**row._asdict())
+
+
+def recent(
+    store: Store, model: str | None = None, statuses: Sequence[Status] | None = None, limit: int = 100
+) -> list[TrainingRun]:
+    """The newest first."""
+    query = runs.select().order_by(runs.c.run_id.desc()).limit(limit)
+    if model is not None:
+        query = query.where(runs.c.model == model)
+    if statuses is not None:
+        query = query.where(runs.c.status.in_(statuses))
+    with store.read() as connection:
+        return [TrainingRun(**row._asdict()) for row in connection.execute(query)]
+
+
+def _add(connection: sa.Connection, model: str, trigger: Trigger) -> TrainingRun:
+    directory = f"{model}-{uuid.uuid4().hex[:16]}"
+    values = {"model": model, "trigger": trigger, "directory": directory, "requested_at": clock.now()}
+    return TrainingRun(
+        **connection.execute(runs.insert().values(status="queued", **values).returning(runs)).one()._asdict()
+    )

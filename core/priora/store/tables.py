@@ -1,0 +1,152 @@
+"""The schema. Times are microseconds since 1970 in UTC. The prefix lets it share a database."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+# SQLite keeps a table in the order of its key only if the key's type is spelled INTEGER.
+_Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+# Bytewise, so that PostgreSQL compares IDs quickly and orders them as SQLite does.
+_Id = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+counter = sa.Table(
+    "priora_counter",
+    metadata,
+    sa.Column("position", sa.BigInteger, nullable=False),  # one row: the last position given out
+    sa.Column("visible", sa.BigInteger, nullable=False),  # the last position that readers can see
+)
+
+interactions = sa.Table(
+    "priora_interactions",
+    metadata,
+    sa.Column("position", _Key, primary_key=True, autoincrement=False),
+    sa.Column("user_id", _Id, nullable=False),
+    sa.Column("item_id", _Id, nullable=False),
+    sa.Column("event", _Id),
+    sa.Column("rating", sa.Double),
+    sa.Column("timestamp", sa.BigInteger),
+    sa.Column("event_id", _Id),
+    # For an imported row with no event_id: a hash of its content and of which occurrence of it this is.
+    sa.Column("content_key", sa.BigInteger),
+    sa.Column("received_at", sa.BigInteger, nullable=False),
+    sa.Index("priora_interactions_user", "user_id", "content_key", unique=True),
+    sa.Index("priora_interactions_item", "item_id"),
+    sa.Index(
+        "priora_interactions_event",
+        "event_id",
+        unique=True,
+        sqlite_where=sa.text("event_id IS NOT NULL"),
+        postgresql_where=sa.text("event_id IS NOT NULL"),
+    ),
+)
+
+# An import reserves a range of positions and fills it in short transactions. Its rows appear together.
+imports = sa.Table(
+    "priora_imports",
+    metadata,
+    sa.Column("first_position", _Key, primary_key=True, autoincrement=False),
+    sa.Column("last_position", sa.BigInteger, nullable=False),
+    sa.Column("visible_at", sa.BigInteger, index=True),  # a position; null until the import is whole
+)
+
+# Every interaction of this user, of this item, or of the pair, is to be forgotten or read again.
+deletions = sa.Table(
+    "priora_deletions",
+    metadata,
+    sa.Column("position", _Key, primary_key=True, autoincrement=False),
+    sa.Column("user_id", _Id),
+    sa.Column("item_id", _Id),
+)
+
+items = sa.Table(
+    "priora_items",
+    metadata,
+    sa.Column("item_id", _Id, primary_key=True),
+    sa.Column("title", sa.Text),
+    sa.Column("tags", sa.JSON, nullable=False),
+    sa.Column("hidden", sa.Boolean, nullable=False),
+    sa.Column("expires_at", sa.BigInteger),
+    sa.Column("deleted", sa.Boolean, nullable=False),  # the row stays, so a late click cannot revive it
+    sa.Column("position", sa.BigInteger, nullable=False, index=True),
+)
+
+users = sa.Table(
+    "priora_users",
+    metadata,
+    sa.Column("user_id", _Id, primary_key=True),
+    sa.Column("tags", sa.JSON, nullable=False),
+    sa.Column("position", sa.BigInteger, nullable=False, index=True),
+)
+
+models = sa.Table(
+    "priora_models",
+    metadata,
+    sa.Column("name", _Id, primary_key=True),
+    sa.Column("algorithm", sa.Text),
+    sa.Column("settings", sa.JSON, nullable=False),  # by algorithm name
+    sa.Column("last_version", sa.Integer, nullable=False),
+    sa.Column("live_version", sa.Integer),
+    sa.Column("pinned", sa.Boolean, nullable=False),
+)
+
+versions = sa.Table(
+    "priora_versions",
+    metadata,
+    sa.Column("model", _Id, sa.ForeignKey(models.c.name), primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("directory", sa.Text, nullable=False),
+    sa.Column("algorithm", sa.Text, nullable=False),
+    sa.Column("position", sa.BigInteger, nullable=False),
+    sa.Column("config", sa.JSON, nullable=False),
+    sa.Column("metrics", sa.JSON, nullable=False),
+    sa.Column("passed", sa.Boolean, nullable=False),
+    sa.Column("reasons", sa.JSON, nullable=False),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+    sa.Column("promoted_at", sa.BigInteger),
+)
+
+runs = sa.Table(
+    "priora_runs",
+    metadata,
+    sa.Column("run_id", _Key, primary_key=True),
+    sa.Column("model", _Id, nullable=False),
+    sa.Column("trigger", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False, index=True),
+    sa.Column("stage", sa.Text),
+    sa.Column("progress", sa.Double),
+    sa.Column("cause", sa.Text),
+    sa.Column("version", sa.Integer),
+    sa.Column("position", sa.BigInteger),
+    sa.Column("directory", sa.Text, nullable=False),  # where its model goes, so a crash leaves no litter
+    sa.Column("requested_at", sa.BigInteger, nullable=False),
+    sa.Column("started_at", sa.BigInteger),
+    sa.Column("finished_at", sa.BigInteger),
+)
+
+leases = sa.Table(
+    "priora_leases",
+    metadata,
+    sa.Column("name", _Id, primary_key=True),
+    sa.Column("token", sa.Text, nullable=False),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("process_id", sa.Integer, nullable=False),
+    sa.Column("expires_at", sa.BigInteger, nullable=False),
+)
+
+keys = sa.Table(
+    "priora_keys",
+    metadata,
+    sa.Column("digest", _Id, primary_key=True),
+    sa.Column("name", _Id, nullable=False),
+    sa.Column("scope", sa.Text, nullable=False),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+    sa.Column("revoked_at", sa.BigInteger),
+)
+
+# What the scheduler and the sources remember between runs.
+notes = sa.Table(
+    "priora_notes",
+    metadata,
+    sa.Column("name", _Id, primary_key=True),
+    sa.Column("value", sa.JSON, nullable=False),
+)

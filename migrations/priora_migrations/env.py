@@ -1,0 +1,16 @@
+"""Alembic's entry point. `priora_migrations.alembic_config` supplies the connection."""
+
+from alembic import context
+
+from priora.store.tables import metadata
+from priora_migrations import VERSION_TABLE
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=metadata,
+    version_table=VERSION_TABLE,
+    include_name=lambda name, kind, _: kind != "table" or name in metadata.tables,
+    render_as_batch=True,
+)
+with context.begin_transaction():
+    context.run_migrations()
