@@ -1,0 +1,87 @@
+"""What each field of an interaction, an item or a user may hold, whether it comes over HTTP or from a file.
+
+The types validate JSON. `priora.ingest.values` applies the same limits and patterns to a file's text.
+"""
+
+import re
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field, PlainValidator, WithJsonSchema
+
+from priora import clock
+
+MAX_ID_BYTES = 255
+MAX_TITLE_CHARACTERS = 2_000
+MAX_TAGS = 1_000
+MAX_RATING = 3.4e38
+"""Models hold ratings as float32."""
+
+FIRST_MILLISECONDS = 10**11
+"""A smaller epoch time is in seconds. The number is the year 5138 in seconds, and 1973 in milliseconds."""
+EARLIEST_SECONDS = -30_000_000_000
+LATEST_MILLISECONDS = 253_402_300_799_999
+LATEST_TIME = LATEST_MILLISECONDS * 1_000 + 999
+
+CONTROL_CHARACTERS = r"\x00-\x1f\x7f-\x9f"
+_DAY = "(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31"
+_LEAP_YEAR = "[1-9][0-9](?:0[48]|[2468][048]|[13579][26])|(?:[2468][048]|[13579][26])00"
+_DATE = f"(?:[1-9][0-9]{{3}}-(?:{_DAY})|(?:{_LEAP_YEAR})-02-29)"
+_TIME = r"(?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,9})?)?"
+_ZONE = "(?:[Zz]|[+-](?:[01][0-9]|2[0-3])(?::?[0-5][0-9])?)"
+ISO_8601 = f"{_DATE}(?:[Tt ]{_TIME}{_ZONE}?)?"
+
+_is_iso_8601 = re.compile(ISO_8601).fullmatch
+_find_unfit_for_id = re.compile(rf"[{CONTROL_CHARACTERS}\ud800-\udfff]").search
+_find_unfit_for_text = re.compile(r"[\x00\ud800-\udfff]").search
+
+
+def parse_id(value: object) -> str:
+    """An ID, an event's name or a tag."""
+    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) <= 2**53):
+        value = str(int(value))
+    if not isinstance(value, str):
+        raise ValueError("must be text or a whole number")
+    if _find_unfit_for_id(value):
+        raise ValueError("must not contain a control character or a lone surrogate")
+    if not 0 < len(value.encode()) <= MAX_ID_BYTES:
+        raise ValueError(f"must be 1 to {MAX_ID_BYTES} bytes of UTF-8")
+    return value
+
+
+def parse_title(value: object) -> str:
+    if not isinstance(value, str) or len(value) > MAX_TITLE_CHARACTERS:
+        raise ValueError(f"must be text of at most {MAX_TITLE_CHARACTERS} characters")
+    if _find_unfit_for_text(value):
+        raise ValueError("must not contain NUL or a lone surrogate")
+    return value
+
+
+def parse_timestamp(value: object) -> int:
+    """Microseconds since 1970, from ISO 8601 or from epoch seconds or milliseconds. No zone means UTC."""
+    if isinstance(value, str) and _is_iso_8601(value):
+        return min(clock.to_microseconds(datetime.fromisoformat(value.upper())), LATEST_TIME)
+    if (type(value) is int or type(value) is float) and EARLIEST_SECONDS <= value <= LATEST_MILLISECONDS:
+        return round(value * (clock.SECOND if value < FIRST_MILLISECONDS else 1_000))
+    raise ValueError("must be ISO 8601, such as 2024-05-31T09:00:00Z, or a number of epoch (milli)seconds")
+
+
+def _text_without(characters: str, **lengths: int) -> dict[str, object]:
+    return {"type": "string", "pattern": f"^[^{characters}]*$", **lengths}
+
+
+_ID_SCHEMA = [_text_without(CONTROL_CHARACTERS, minLength=1, maxLength=MAX_ID_BYTES), {"type": "integer"}]
+_TIMESTAMP_SCHEMA = [
+    {"type": "string", "pattern": f"^{ISO_8601}$", "examples": ["2024-05-31T09:00:00Z"]},
+    {"type": "number", "minimum": EARLIEST_SECONDS, "maximum": LATEST_MILLISECONDS},
+]
+
+Id = Annotated[str, PlainValidator(parse_id), WithJsonSchema({"anyOf": _ID_SCHEMA}, mode="validation")]
+EventName = Id
+Tag = Id
+Tags = Annotated[list[Tag], Field(max_length=MAX_TAGS)]
+Title = Annotated[
+    str, PlainValidator(parse_title), WithJsonSchema(_text_without(r"\x00", maxLength=MAX_TITLE_CHARACTERS))
+]
+Rating = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_RATING, le=MAX_RATING)]
+Timestamp = Annotated[int, PlainValidator(parse_timestamp), WithJsonSchema({"anyOf": _TIMESTAMP_SCHEMA})]
