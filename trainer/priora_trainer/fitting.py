@@ -19,7 +19,7 @@ from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
 from priora_trainer.evaluation.measure import Lead, Measure
 from priora_trainer.workers import start_workers
 
-Settings: TypeAlias = Mapping[str, Any]
+Overrides: TypeAlias = Mapping[str, Any]
 Point: TypeAlias = dict[str, float]
 """One epoch of a learning curve: `epoch`, `seconds`, the algorithm's trace, and any held-out figure."""
 OnEpoch: TypeAlias = Callable[[Point, int], None]
@@ -41,7 +41,7 @@ class Fit:
     quality: Measure | None = None  # the headline figure, if anything was held out
 
 
-def configure(algorithm: Algorithm[Any], settings: Settings) -> Config:
+def configure(algorithm: Algorithm[Any], settings: Overrides) -> Config:
     known = algorithm.config.model_fields
     if unknown := [key for key in settings if key not in known]:
         raise InvalidInput(f"{algorithm.name} has no setting {unknown[0]!r}; it has {', '.join(known)}")
@@ -52,7 +52,7 @@ def configure(algorithm: Algorithm[Any], settings: Settings) -> Config:
     return config
 
 
-def candidates(algorithm: Algorithm[Any], dataset: Dataset, settings: Settings) -> list[Config]:
+def candidates(algorithm: Algorithm[Any], dataset: Dataset, settings: Overrides) -> list[Config]:
     """The distinct configs that suit the data and keep the user's settings, best guess first."""
     require_feedback(algorithm, dataset)
     configs = [configure(algorithm, {**guess, **settings}) for guess in algorithm.adapt(dataset)]
@@ -75,7 +75,7 @@ def require_feedback(algorithm: Algorithm[Any], dataset: Dataset) -> None:
 def fit(
     algorithm: Algorithm[Any] | str,
     dataset: Dataset,
-    settings: Settings | Config | None = None,
+    settings: Overrides | Config | None = None,
     *,
     threads: int | None = None,
     held_out: HeldOut | None = None,

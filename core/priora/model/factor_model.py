@@ -1,11 +1,12 @@
 """The one type that every algorithm produces and the service consumes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from priora.model.arrays import Floats, Ints, Target
+from priora.model.calibration import Calibration
 from priora.model.fold_in import FoldInRule
 from priora.model.prior import Prior
 from priora.model.rows import Evidence, Rows
@@ -27,21 +28,13 @@ class Side:
         return Evidence(self.rows.take(index), index, values)
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """Corrections fitted on held-out interactions."""
-
-    temperature: float = 1.0  # divides the log-odds of a pairwise preference
-    interval_scale: float = 1.0  # multiplies the width of a predictive interval
-
-
 @dataclass(frozen=True, eq=False)
 class FactorModel:
     target: Target
     users: Side
     items: Side
     noise: float | None = None  # the standard deviation of a rating about its score
-    calibration: Calibration = Calibration()
+    calibration: Calibration = field(default_factory=Calibration)
 
     def place_user(self, evidence: Evidence | None = None, tags: Iterable[str] = ()) -> Rows:
         """Fold in a user from their whole history and their tags, either of which may be missing."""

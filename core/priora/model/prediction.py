@@ -54,5 +54,5 @@ def preference_margins(model: FactorModel, users: Rows, items_a: Rows, items_b: 
 
 def preferences(model: FactorModel, users: Rows, items_a: Rows, items_b: Rows) -> Floats:
     """The probability that each user prefers a to b."""
-    log_odds = preference_margins(model, users, items_a, items_b) / model.calibration.temperature
+    log_odds = model.calibration.log_odds(preference_margins(model, users, items_a, items_b))
     return 0.5 + 0.5 * np.tanh(log_odds / 2)

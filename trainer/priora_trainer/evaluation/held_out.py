@@ -22,6 +22,8 @@ HEADLINE: dict[Target, str] = {"ranking": "ndcg", "rating": "rmse"}
 """The figure by which epochs, settings and versions are chosen."""
 
 _CELLS_PER_BLOCK = 2048
+_FEWEST_CELLS = 50
+_FEWEST_USERS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,11 @@ class HeldOut:
 
     def __len__(self) -> int:
         return len(self.hidden.indices)
+
+    @property
+    def is_enough(self) -> bool:
+        """Whether it can tell one model from another at all."""
+        return len(self) >= _FEWEST_CELLS and len(self.users) >= _FEWEST_USERS
 
     def rows(self, model: FactorModel, draws: bool = True) -> tuple[Rows, Rows]:
         """These users and items in the model's space."""

@@ -1,10 +1,11 @@
 """A figure together with its uncertainty."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from priora.model.arrays import Floats
+from priora.model.arrays import Floats, Ints
 
 _RESAMPLES = 200
 
@@ -21,10 +22,17 @@ class Measure:
     def per_user(cls, values: Floats) -> "Measure":
         return cls(values, np.ones(len(values)))
 
+    @classmethod
+    def by_user(cls, values: Floats, user_index: Ints, root: bool = False) -> "Measure":
+        """The mean of all the values, of which a user may have many."""
+        counts = np.bincount(user_index).astype(float)
+        return cls(np.bincount(user_index, values)[counts > 0], counts[counts > 0], root)
+
     @property
     def value(self) -> float:
         return self._of(slice(None))
 
+    @cached_property
     def resampled(self) -> Floats:
         """Bootstrap replicates. Measures of the same users resample alike, so their replicates are paired."""
         random, users = np.random.default_rng(0), len(self.totals)
@@ -32,10 +40,10 @@ class Measure:
 
     def interval(self) -> tuple[float, float]:
         """The central 95% of the bootstrap replicates."""
-        lower, upper = np.quantile(self.resampled(), [0.025, 0.975])
+        lower, upper = np.quantile(self.resampled, [0.025, 0.975])
         return float(lower), float(upper)
 
-    def _of(self, users: np.ndarray | slice) -> float:
+    def _of(self, users: Ints | slice) -> float:
         mean = float(self.totals[users].sum() / self.counts[users].sum())
         return float(np.sqrt(mean)) if self.root else mean
 
@@ -52,4 +60,4 @@ class Lead:
         """Of the two headline figures, RMSE is the one that is a root, and for it less is better."""
         scale = max(model.value, over.value) or 1.0
         ahead = (over.value - model.value if model.root else model.value - over.value) / scale
-        return cls(ahead, float(np.std(model.resampled() - over.resampled()) / scale))
+        return cls(ahead, float(np.std(model.resampled - over.resampled) / scale))

@@ -56,7 +56,11 @@ def ranking_metrics(
                 areas[row] = _area_under_curve(scores, _columns(hidden, user))
 
     tasks = range(0, len(users), _USERS_PER_TASK)
-    _ = workers.map(rank, tasks) if workers else list(map(rank, tasks))
+    if workers:
+        workers.map(rank, tasks)
+    else:
+        for task in tasks:
+            rank(task)
 
     wanted = np.diff(hidden.indptr)[users]
     hits = np.isin(users[:, None] << 32 | lists, np.repeat(users, wanted) << 32 | hidden.indices)
@@ -79,14 +83,12 @@ def rating_metrics(
 ) -> dict[str, Measure]:
     """rmse and mae over all ratings; and interval_coverage, the share that lie within their intervals."""
     errors = np.abs(predicted.astype(np.float64) - actual)
-    counts = np.bincount(user_index)
-
-    def mean(values: Floats, root: bool = False) -> Measure:
-        return Measure(np.bincount(user_index, values)[counts > 0], counts[counts > 0].astype(float), root)
-
-    measures = {"rmse": mean(errors**2, root=True), "mae": mean(errors)}
+    measures = {
+        "rmse": Measure.by_user(errors**2, user_index, root=True),
+        "mae": Measure.by_user(errors, user_index),
+    }
     if half_widths is not None:
-        measures["interval_coverage"] = mean((errors <= half_widths).astype(float))
+        measures["interval_coverage"] = Measure.by_user((errors <= half_widths).astype(float), user_index)
     return measures
 
 

@@ -1,0 +1,114 @@
+"""`priora train`, `evaluate` and `tune`."""
+
+import json
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from priora_cli import training_output
+from priora_cli.console import JsonOption, ModelOption, deployment, print_json, progress_bar, stderr
+
+if TYPE_CHECKING:
+    from priora_trainer.rehearsal import OnProgress
+
+app = typer.Typer()
+
+_ALGORITHMS = "bpmf, pmf, bpr, warp, sgd-mf, wmf, svd or popularity"
+_TRY_AGAIN_LATER = 75  # EX_TEMPFAIL
+
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="A setting of the algorithm, such as factors=64. May repeat."
+    ),
+]
+ThreadsOption = Annotated[
+    int | None, typer.Option(metavar="N", help="By default, every processor available.")
+]
+
+
+@app.command()
+def train(
+    algorithm: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"{_ALGORITHMS}. The model keeps it for later runs.")
+    ] = None,
+    overrides: SetOption = None,
+    model: ModelOption = "default",
+    threads: ThreadsOption = None,
+    no_evaluate: Annotated[
+        bool,
+        typer.Option("--no-evaluate", help="One fit of exactly `epochs` epochs, published unless broken."),
+    ] = False,
+    as_json: JsonOption = False,
+    run_id: Annotated[int | None, typer.Option(hidden=True)] = None,
+) -> None:
+    """Fit a model, evaluate it, and publish it if it passes the gate."""
+    with _stoppable() as on_progress, deployment(threads=threads) as (settings, store):
+        from priora.errors import Conflict
+        from priora.store import registry
+        from priora_trainer import job
+
+        request = job.Request(model, algorithm, _parse(overrides), not no_evaluate, run_id)
+        try:
+            version = job.run(settings, store, request, training_output.announce, on_progress)
+        except Conflict as error:
+            stderr.print(f"Error: {error}")
+            raise typer.Exit(_TRY_AGAIN_LATER) from None
+        named = registry.find_model(store, model)
+    status = "published" if version.promoted_at else "held" if version.passed else "refused"
+    live_version = named.live_version if named else None
+    if as_json:
+        shown = {key: value for key, value in asdict(version).items() if not key.endswith("_at")}
+        print_json({"status": status, "live_version": live_version, **shown})
+    else:
+        training_output.print_version(version, live_version, one_off=bool(overrides))
+    for warning in version.metrics["warnings"]:
+        stderr.print(f"Warning: {warning}")
+
+
+def _parse(overrides: list[str] | None) -> dict[str, Any]:
+    from priora.errors import InvalidInput
+
+    parsed: dict[str, Any] = {}
+    for override in overrides or ():
+        key, equals, value = (part.strip() for part in override.partition("="))
+        if not equals:
+            raise InvalidInput(f"--set takes KEY=VALUE, such as factors=64, not {override!r}")
+        parsed[key] = value
+        with suppress(ValueError):
+            parsed[key] = json.loads(value)
+    return parsed
+
+
+@contextmanager
+def _stoppable() -> Iterator["OnProgress"]:
+    """A progress bar, under which SIGTERM does what Ctrl-C does."""
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second signal must not cut the tidying short
+            raise KeyboardInterrupt
+
+    def on_progress(stage: str, point: dict[str, float], epochs: int) -> None:
+        if received:  # the compiler's callbacks can swallow the first exception
+            raise KeyboardInterrupt
+        if bar.disable and stage != bar.tasks[task].description:
+            stderr.print(f"{stage.capitalize()}: epoch 1 of {epochs}")
+        bar.update(task, description=stage, completed=point["epoch"], total=epochs)
+
+    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        with progress_bar() as bar:
+            task = bar.add_task("reading", total=None)
+            yield on_progress
+    except KeyboardInterrupt:
+        stderr.print("Stopped before finishing.")
+        raise typer.Exit(128 + (received or [signal.SIGINT])[0]) from None
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

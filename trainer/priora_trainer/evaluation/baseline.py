@@ -1,0 +1,44 @@
+"""What a model has to beat: popularity for rankings, and user and item biases for ratings."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from priora.model.arrays import Floats, Ints, Target
+from priora.model.factor_model import FactorModel, Side
+from priora.model.prior import Prior
+from priora.model.rows import Rows
+from priora.model.vocabulary import Vocabulary
+from priora_trainer.algorithms.popularity import popularity
+from priora_trainer.dataset import Dataset
+
+BASELINE: dict[Target, str] = {"ranking": "popularity", "rating": "biases"}
+
+_SHRINKAGE = 5  # a bias starts as if it had this many ratings at the mean
+_PASSES = 3
+
+
+def baseline(dataset: Dataset, target: Target) -> FactorModel:
+    return popularity(dataset) if target == "ranking" else _biases(dataset)
+
+
+def _biases(dataset: Dataset) -> FactorModel:
+    cells = dataset.by_user
+    mean = float(cells.values.mean(dtype=np.float64))
+    ratings = replace(cells, values=cells.values - mean).to_scipy()
+    rated = replace(cells, values=np.ones_like(cells.values)).to_scipy()
+    user_counts, item_counts = cells.counts, rated.getnnz(axis=0)
+    user_bias = np.zeros(len(dataset.users), np.float32)
+    for _ in range(_PASSES):
+        item_bias = ((ratings.sum(axis=0).A1 - user_bias @ rated) / (item_counts + _SHRINKAGE)).astype("f4")
+        user_bias = ((ratings.sum(axis=1).A1 - rated @ item_bias) / (user_counts + _SHRINKAGE)).astype("f4")
+    return FactorModel(
+        "rating",
+        _side(dataset.users, user_counts, [0, 1], np.outer(user_bias, [1, 0])),
+        _side(dataset.items, item_counts, [1, mean], np.outer(item_bias, [0, 1])),
+    )
+
+
+def _side(ids: Vocabulary, counts: Ints, average: list[float], departures: Floats) -> Side:
+    base = np.array([average], np.float32)
+    return Side(ids, Rows((base + departures).astype(np.float32)), counts, Prior.untagged(Rows(base)), None)

@@ -1,0 +1,119 @@
+"""Making probabilities and intervals come true as often as they say, and measuring whether they do."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from priora.model import prediction
+from priora.model.arrays import Floats, Ints
+from priora.model.calibration import Calibration
+from priora.model.factor_model import FactorModel
+from priora_trainer.evaluation.held_out import HeldOut, in_blocks
+from priora_trainer.evaluation.measure import Measure
+
+_PAIRS = 50_000
+_MOST_PAIRS_PER_CELL = 10
+_FEWEST_PAIRS = 100
+_BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Held-out cases in which a user preferred one item to another."""
+
+    users: Ints
+    preferred: Ints
+    other: Ints
+
+    @classmethod
+    def draw(cls, held_out: HeldOut) -> "Pairs":
+        """A hidden rating against a different one, or a hidden positive against an item never taken up."""
+        hidden, random = held_out.hidden, np.random.default_rng(0)
+        cells = np.arange(len(held_out)).repeat(min(_MOST_PAIRS_PER_CELL, 1 + _PAIRS // len(held_out)))
+        users = hidden.row_index[cells]
+        if held_out.target == "rating":
+            rivals = hidden.indptr[users] + random.integers(hidden.counts[users])
+            keep, other = hidden.values[cells] > hidden.values[rivals], hidden.indices[rivals]
+        else:
+            other = random.integers(hidden.columns, size=len(cells))
+            keep = (hidden.to_scipy() + held_out.seen.to_scipy())[users, other].A1 == 0
+        return cls(users[keep], hidden.indices[cells][keep], other[keep])
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """How the probabilities that a model gave to held-out pairs turned out."""
+
+    log_loss: Measure
+    calibration_error: float  # the mean gap between a bin's predicted and observed share
+    bins: list[dict[str, float]]  # predicted, observed and count
+
+
+def calibrate(model: FactorModel, held_out: HeldOut) -> Calibration:
+    """Corrections for a model that has none yet. What there is too little evidence for is left alone."""
+    _, margins = _margins(model, held_out)
+    curve = _fit_curve(margins, len(held_out)) if len(margins) and margins.any() else {}
+    predicted, half_widths = predict_ratings(model, held_out)
+    if half_widths is None or not half_widths.all():
+        return Calibration(**curve)
+    misses = np.abs(predicted - held_out.hidden.values) / half_widths
+    return Calibration(**curve, interval_scale=float(np.quantile(misses, prediction.DEFAULT_LEVEL)))
+
+
+def reliability(model: FactorModel, held_out: HeldOut) -> Reliability | None:
+    users, margins = _margins(model, held_out)
+    if not len(margins):
+        return None
+    log_odds = model.calibration.log_odds(margins)
+    # Each pair is asked both ways round, as a caller might.
+    predicted, observed = expit(np.append(log_odds, -log_odds)), np.repeat([1.0, 0.0], len(log_odds))
+    bin_of = np.minimum(predicted * _BINS, _BINS - 1).astype(int)
+    sums = zip(
+        *(np.bincount(bin_of, weights).tolist() for weights in (predicted, observed, None)), strict=True
+    )
+    bins = [{"predicted": p / count, "observed": o / count, "count": count} for p, o, count in sums if count]
+    error = np.abs(np.bincount(bin_of, predicted - observed)).sum() / len(predicted)
+    return Reliability(Measure.by_user(np.logaddexp(0, -log_odds), users), float(error), bins)
+
+
+def predict_ratings(model: FactorModel, held_out: HeldOut) -> tuple[Floats, Floats | None]:
+    """The score of each hidden cell, and the half-width of its interval if the model gives one."""
+    users, items = held_out.rows(model)
+    cells = (users, held_out.hidden.row_index), (items, held_out.hidden.indices)
+    has_intervals = users.draws is not None and model.noise is not None
+    half_widths = in_blocks(partial(prediction.half_widths, model), *cells) if has_intervals else None
+    return in_blocks(prediction.scores, *cells), half_widths
+
+
+def _margins(model: FactorModel, held_out: HeldOut) -> tuple[Ints, Floats]:
+    """The user of each pair and the margin for the item that they preferred; none if pairs are too few."""
+    pairs = Pairs.draw(held_out)
+    if len(pairs) < _FEWEST_PAIRS:
+        return pairs.users[:0], np.empty(0)
+    users, items = held_out.rows(model)
+    columns = (users, pairs.users), (items, pairs.preferred), (items, pairs.other)
+    return pairs.users, in_blocks(partial(prediction.preference_margins, model), *columns)
+
+
+def _fit_curve(margins: Floats, cases: int) -> dict[str, float]:
+    """The temperature and knee of least log loss."""
+    typical = float(np.median(np.abs(margins[margins != 0])))
+    # Laplace's rule of succession, so that a model which got every pair right still admits some doubt.
+    doubt = 1 / (cases + 2)
+
+    def curve(logs: Floats) -> dict[str, float]:
+        typical_log_odds, relative_knee = np.exp(logs).tolist()
+        knee = relative_knee * typical
+        return {"temperature": knee * float(np.arcsinh(1 / relative_knee)) / typical_log_odds, "knee": knee}
+
+    def log_loss(logs: Floats) -> float:
+        log_odds = Calibration(**curve(logs)).log_odds(margins)
+        return float(np.mean(np.logaddexp(0, -log_odds) + doubt * log_odds))
+
+    return curve(minimize(log_loss, [0.0, 0.0], method="L-BFGS-B", bounds=[(-7, 3), (-14, 5)]).x)

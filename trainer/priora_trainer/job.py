@@ -1,0 +1,128 @@
+"""One training run of a deployment: take the lease, read, train, publish, and record how it went."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from priora import clock
+from priora.config.settings import DEFAULT_MODEL, Settings
+from priora.errors import BrokenModel, DatabaseUnavailable, NotFound, PrioraError, TrainingFailed
+from priora.model.artifact import Artifact
+from priora.model.interactions import Events
+from priora.store import changes, leases, registry, runs
+from priora.store.database import Store
+from priora_trainer.algorithms import find
+from priora_trainer.fitting import Overrides, Point, configure
+from priora_trainer.pipeline import train
+from priora_trainer.recipe import Recipe, suited_to
+from priora_trainer.rehearsal import OnProgress
+
+_SECONDS_BETWEEN_REPORTS = 1.0
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str = DEFAULT_MODEL
+    algorithm: str | None = None
+    settings: Overrides = field(default_factory=dict)  # for this run only
+    evaluate: bool = True
+    run_id: int | None = None  # of a run that is already queued
+
+
+def run(
+    settings: Settings,
+    store: Store,
+    request: Request,
+    on_recipe: Callable[[Recipe], None] = lambda recipe: None,
+    on_progress: OnProgress = lambda stage, point, epochs: None,
+) -> registry.Version:
+    """KeyboardInterrupt cancels the run. While another trainer holds the lease, it raises Conflict."""
+    registry.check_name(request.model)
+    if request.algorithm is not None:  # a slip of the keyboard is no failed run
+        configure(find(request.algorithm), request.settings)
+    with leases.hold(store, leases.TRAINER) as lease:
+        record = runs.start(store, lease, request.model, request.run_id)
+        reporter = _Reporter(store, record.run_id, on_progress)
+        try:
+            runs.report(store, record.run_id, "reading", None)
+            snapshot = changes.read_snapshot(store)
+            recipe = recipe_for(settings, store, request, snapshot.events)
+            if len(snapshot.events):
+                on_recipe(recipe)
+            trained = train(
+                snapshot,
+                recipe,
+                evaluate=request.evaluate,
+                live=_live(store, request.model) if request.evaluate else None,
+                threads=settings.threads,
+                on_progress=reporter,
+            )
+            artifact = trained.artifact(snapshot)
+            version = registry.publish(store, lease, record, artifact, trained.passed, trained.reasons)
+        except BaseException as error:
+            cancelled = isinstance(error, KeyboardInterrupt)
+            with suppress(DatabaseUnavailable):  # the next trainer will find the run abandoned
+                runs.fail(store, record.run_id, _cause(error), "cancelled" if cancelled else "failed")
+            raise
+        registry.remember(store, request.model, recipe.algorithm.name)
+        registry.prune(store, request.model, settings.keep_versions)
+    return version
+
+
+def recipe_for(settings: Settings, store: Store, request: Request, events: Events) -> Recipe:
+    """What is asked for now, over priora.toml, over what the model remembers, over what suits the data."""
+    remembered = registry.find_model(store, request.model) or registry.Model(request.model)
+    configured = settings.model(request.model)
+    # Ages count from the newest event, so that an old export does not fade as a whole.
+    rules = settings.feedback_rules(request.model, min(clock.now(), int(events.timestamp.max(initial=0))))
+    named = {
+        "as asked": request.algorithm,
+        "as configured": configured.algorithm,
+        "as before": remembered.algorithm,
+    }
+    name, why = next(((n, why) for why, n in named.items() if n is not None), None) or suited_to(
+        events, rules
+    )
+    from_file = configured.settings if configured.algorithm in (None, name) else {}
+    recipe = Recipe(
+        find(name), rules, {**remembered.settings.get(name, {}), **from_file, **request.settings}, why
+    )
+    configure(recipe.algorithm, recipe.settings)
+    return recipe
+
+
+def _live(store: Store, model: str) -> Artifact | None:
+    """A live version whose files are damaged stands in no candidate's way."""
+    try:
+        return store.files.load(registry.get_version(store, model).directory)
+    except (NotFound, BrokenModel):
+        return None
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "it was asked to stop"
+    if isinstance(error, MemoryError):
+        return "the trainer ran out of memory"
+    return str(error) if isinstance(error, PrioraError) else f"{type(error).__name__}: {error}"
+
+
+@dataclass
+class _Reporter:
+    """Keeps the run's row current, and passes the progress on."""
+
+    store: Store
+    run_id: int
+    on_progress: OnProgress
+    due: float = 0.0
+
+    def __call__(self, stage: str, point: Point, epochs: int) -> None:
+        self.on_progress(stage, point, epochs)
+        if time.monotonic() < self.due:
+            return
+        with suppress(DatabaseUnavailable):  # it may well be back before the model is ready
+            runs.report(self.store, self.run_id, stage, point["epoch"] / epochs)
+            if (record := runs.get(self.store, self.run_id)).status != "running":
+                raise TrainingFailed(f"run {self.run_id} was ended from outside: {record.cause}")
+        self.due = time.monotonic() + _SECONDS_BETWEEN_REPORTS

@@ -1,0 +1,29 @@
+"""Which algorithm and settings a model is trained with."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from priora.model.feedback import FeedbackRules
+from priora.model.interactions import Events
+from priora_trainer.algorithms.algorithm import Algorithm
+from priora_trainer.fitting import Overrides
+
+_RATED_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Recipe:
+    algorithm: Algorithm[Any]
+    rules: FeedbackRules
+    settings: Overrides = field(default_factory=dict)  # those not given adapt to the data
+    why: str = "as asked"
+
+
+def suited_to(events: Events, rules: FeedbackRules) -> tuple[str, str]:
+    """An algorithm's name, and the reason for it."""
+    used = [rules.train_on is None or name in rules.train_on for name in events.event_names]
+    counted = np.array(used, bool)[events.event_index]
+    share = np.count_nonzero(counted & ~np.isnan(events.rating)) / max(1, np.count_nonzero(counted))
+    return "bpmf" if share >= _RATED_SHARE else "bpr", f"since {share:.0%} of the interactions carry a rating"

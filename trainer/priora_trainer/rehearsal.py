@@ -1,0 +1,116 @@
+"""Fits with some interactions held out, to choose settings and epochs, to calibrate and to measure."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from priora.errors import TrainingFailed
+from priora.model.arrays import Mask, Target
+from priora.model.factor_model import FactorModel
+from priora.model.feedback import FeedbackRules
+from priora.model.interactions import Snapshot
+from priora_trainer.algorithms.algorithm import Algorithm
+from priora_trainer.evaluation.baseline import BASELINE, baseline
+from priora_trainer.evaluation.calibration import calibrate, reliability
+from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
+from priora_trainer.evaluation.hiding import has_times, hide_recent_sample
+from priora_trainer.evaluation.measure import Lead
+from priora_trainer.evaluation.metrics import DEFAULT_K
+from priora_trainer.evaluation.scorecard import scorecard
+from priora_trainer.evaluation.split import Split
+from priora_trainer.fitting import Fit, Overrides, Point, candidates, fit
+
+OnProgress: TypeAlias = Callable[[str, Point, int], None]
+"""As `OnEpoch`, after the name of the stage."""
+
+# A check scores every item for every sampled user, so a large catalogue gets fewer users.
+_SCORES_PER_CHECK = 200_000_000
+_FEWEST_USERS, _MOST_USERS = 1_000, 10_000
+# Past this many cells a fit takes minutes, and only the best guess at the settings is tried.
+_MOST_CELLS_TO_CHOOSE = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsal:
+    split: Split
+    held_out: HeldOut
+    fit: Fit  # the best of those tried, calibrated
+    tried: list[dict[str, Any]]
+
+    @cached_property
+    def baseline(self) -> FactorModel:
+        model = baseline(self.split.train, self.split.target)
+        return replace(model, calibration=calibrate(model, self.held_out))
+
+    @cached_property
+    def lead(self) -> Lead:
+        """Over the baseline."""
+        return self.lead_over(self.baseline, self.held_out)
+
+    def lead_over(self, rival: FactorModel, held_out: HeldOut) -> Lead:
+        return Lead.of(held_out.headline(self.fit.model), held_out.headline(rival))
+
+    def report(self, threads: int | None) -> dict[str, Any]:
+        held_out, target = self.held_out, self.split.target
+        pairs, baseline_pairs = (reliability(model, held_out) for model in (self.fit.model, self.baseline))
+        return {
+            "split": "recent" if has_times(self.split.snapshot.events) else "random",
+            "held_out": {
+                "interactions": len(held_out),
+                "users": len(held_out.users),
+                **self.split.newcomers(),
+            },
+            "headline": HEADLINE[target],
+            "k": DEFAULT_K,
+            "model": scorecard(self.fit.model, held_out, pairs, threads=threads),
+            "baseline_name": BASELINE[target],
+            "baseline": scorecard(self.baseline, held_out, baseline_pairs, threads=threads),
+            "lead": asdict(self.lead),
+            "reliability": pairs.bins if pairs else [],
+            "tried": self.tried,
+        }
+
+
+def validation_split(
+    snapshot: Snapshot, rules: FeedbackRules, target: Target, favoured: Mask | None = None
+) -> Split:
+    users = min(_MOST_USERS, max(_FEWEST_USERS, _SCORES_PER_CHECK // max(1, len(snapshot.items))))
+    hidden = hide_recent_sample(snapshot.events, users, np.random.default_rng(0), favoured)
+    return Split(snapshot, rules, target, hidden)
+
+
+def rehearse(
+    algorithm: Algorithm[Any], split: Split, settings: Overrides, threads: int | None, on_progress: OnProgress
+) -> Rehearsal | None:
+    """None if too little could be held out."""
+    held_out = split.known()
+    if not held_out.is_enough:
+        return None
+    configs = candidates(algorithm, split.train, settings)
+    if len(split.train) > _MOST_CELLS_TO_CHOOSE:
+        configs = configs[:1]
+    best: Fit | None = None
+    tried, failures = [], []
+    for number, config in enumerate(configs, 1):
+        stage = f"trying settings {number} of {len(configs)}" if len(configs) > 1 else "evaluating"
+        on_epoch = partial(on_progress, stage)
+        try:
+            attempt = fit(
+                algorithm, split.train, config, threads=threads, held_out=held_out, on_epoch=on_epoch
+            )
+        except TrainingFailed as failure:
+            failures.append(failure)
+            continue
+        assert attempt.quality is not None
+        tried.append({"config": attempt.config.model_dump(), "value": attempt.quality.value})
+        # An earlier guess is the likelier one, so a later one has to win by more than a hair.
+        lead = Lead.of(attempt.quality, best.quality) if best and best.quality else None
+        if lead is None or lead.share > lead.error / 2:
+            best = attempt
+    if best is None:
+        raise failures[0]
+    calibrated = replace(best.model, calibration=calibrate(best.model, held_out))
+    return Rehearsal(split, held_out, replace(best, model=calibrated), tried)
