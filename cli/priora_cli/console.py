@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from priora import clock
+
 if TYPE_CHECKING:
     from priora.config.settings import Settings
     from priora.store.database import Store
@@ -38,6 +40,10 @@ def progress_bar() -> Progress:
     return Progress(
         *columns, TimeElapsedColumn(), console=stderr, transient=True, disable=not stderr.is_terminal
     )
+
+
+def format_time(microseconds: int | None) -> str:
+    return "" if microseconds is None else f"{clock.to_datetime(microseconds):%Y-%m-%d %H:%M:%S}"
 
 
 def print_json(value: Any) -> None:

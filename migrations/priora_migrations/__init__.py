@@ -22,7 +22,7 @@ _MIGRATION_LOCK = 0x7072696F7261
 
 
 def open_store(settings: Settings) -> Store:
-    """A new database gets its tables. An older one must be migrated on purpose, since others may be using it."""
+    """A new database gets its tables. An older one is migrated only on purpose: others may be using it."""
     store = Store(settings)
     revision = _revision(store)
     if revision is None:

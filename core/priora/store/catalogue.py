@@ -29,7 +29,7 @@ _TABLES = {Item: items, User: users}
 
 
 def put(store: Store, kind: type[Entry], edits: Sequence[Mapping[str, Any]]) -> int:
-    """Merge edits in order and return the position. Each has the ID; an omitted field stays, None clears it."""
+    """Merge edits in order and return the position. An omitted field stays, and None clears it."""
     key = kind._fields[0]
     with store.write() as connection:
         if not edits:

@@ -29,7 +29,7 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """A transaction that sees one moment. End it before long work: SQLite's log grows while it is open."""
+        """A transaction that sees one moment. Keep it short: SQLite's log grows while it is open."""
         with self._connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")

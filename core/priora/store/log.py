@@ -112,7 +112,7 @@ def delete(
 
 
 def forget(connection: sa.Connection, *, user_id: str | None = None, item_id: str | None = None) -> Deleted:
-    """Delete every interaction of a user or an item, and tell the readers that models' rows for it are void."""
+    """Delete every interaction of a user or an item, and tell readers that its trained row is void."""
     position = positions.advance(connection)
     removed = connection.execute(interactions.delete().where(*_matching(user_id, item_id, None)))
     connection.execute(deletions.insert().values(position=position, user_id=user_id, item_id=item_id))

@@ -57,6 +57,11 @@ def find_model(store: Store, name: str) -> Model | None:
     return next((model for model in all_models(store) if model.name == name), None)
 
 
+def get_model(store: Store, name: str) -> Model:
+    with store.read() as connection:
+        return _model(connection, name)
+
+
 def live_directories(store: Store) -> dict[str, tuple[int, str]]:
     """Each model's live version and its directory. It is cheap enough to poll."""
     with store.read() as connection:
@@ -128,7 +133,7 @@ def publish(
 
 
 def promote(store: Store, name: str, version: int | None = None) -> Version:
-    """Make a version live, whatever the gate said, and release any rollback. By default, the newest that passed."""
+    """Make any version live, by default the newest that passed the gate, and release a rollback."""
     if version is None:
         version = next((stored.version for stored in all_versions(store, name) if stored.passed), None)
     return _make_live(store, get_version(store, name, version), pinned=False)
