@@ -1,4 +1,5 @@
 from collections import defaultdict
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -63,3 +64,11 @@ def test_a_purchase_outweighs_a_view_and_a_dislike_is_never_a_positive():
     ]
     assert values_of(FeedbackRules(TYPES), rows, "ranking") == {(0, 0): 5, (0, 1): 1}
     assert FeedbackRules(TYPES).seen(events_of(rows)).tolist() == [True, False, False, True]
+
+
+@given(ROWS, st.sampled_from(["rating", "ranking"]))
+def test_working_through_a_few_users_at_a_time_changes_nothing(rows, target):
+    rows = sorted(rows, key=lambda row: row[0])
+    at_once = values_of(FeedbackRules(TYPES), rows, target)
+    with patch("priora.model.feedback._EVENTS_AT_ONCE", 3):
+        assert values_of(FeedbackRules(TYPES), rows, target) == at_once

@@ -66,6 +66,6 @@ def test_a_schedule_fires_once_when_the_clocks_go_back():
 
 def test_a_cpu_quota_caps_the_threads():
     Path("cpu.max").write_text("50000 100000\n")
-    assert available_threads(Path("cpu.max")) == 1
+    assert available_threads(Path()) == 1
     Path("cpu.max").write_text("max 100000\n")
-    assert available_threads(Path("cpu.max")) == available_threads(Path("absent"))
+    assert available_threads(Path()) == available_threads(Path("absent"))

@@ -36,6 +36,7 @@ class ModelSettings(Section):
     algorithm: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     events: list[str] | None = Field(None, min_length=1)
+    warm_start: bool = False
     min_rating: float | None = None
     half_life_days: float | None = Field(None, gt=0)
 

@@ -25,3 +25,16 @@ def take_groups(indptr: Ints, groups: Ints) -> tuple[Ints, Ints]:
     lengths = indptr[groups + 1] - indptr[groups]
     taken = offsets(lengths)
     return taken, np.repeat(indptr[groups] - taken[:-1], lengths) + np.arange(taken[-1])
+
+
+def is_ascending(index: Ints) -> bool:
+    return bool((index[1:] >= index[:-1]).all())
+
+
+def grouping_order(index: Ints) -> Ints:
+    """A stable argsort of 32-bit indices. Sorting each with its row as one number is several times faster."""
+    packed = index.astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(len(index), dtype=np.uint32)
+    packed.sort()
+    return packed.astype(np.uint32)

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
 from priora.clock import DAY, NO_TIME
-from priora.model.arrays import Floats, Ints, Mask, Target
+from priora.model.arrays import Floats, Ints, Mask, Target, is_ascending
 from priora.model.interactions import Events
 
 # However old an event is, it leaves its item a positive.
 _MOST_HALVINGS = 20
+_EVENTS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,27 @@ class FeedbackRules:
     as_of: int = 0  # the time from which ages are measured
 
     def feedback(self, events: Events, target: Target) -> Feedback:
+        if len(events) <= _EVENTS_AT_ONCE or not is_ascending(events.user_index):
+            return self._feedback(events, target)
+        # A few users at a time, the working arrays stay in the cache and cost next to no memory.
+        starts = np.unique(events.user_index.searchsorted(events.user_index[::_EVENTS_AT_ONCE]))
+        latest, values, size = np.empty(len(events), np.int32), np.empty(len(events), np.float32), 0
+        for start, stop in pairwise([*starts, len(events)]):
+            part = self._feedback(events.take(slice(start, stop)), target)
+            filled = slice(size, size + len(part.values))
+            latest[filled], values[filled], size = start + part.latest_event, part.values, filled.stop
+        latest = latest[:size]
+        return Feedback(events.user_index[latest], events.item_index[latest], values[:size], latest)
+
+    def disliked(self, events: Events) -> Mask:
+        return np.array([kind.dislike for kind in self._types(events)], bool)[events.event_index]
+
+    def seen(self, events: Events) -> Mask:
+        """The events that take their item off that user's lists."""
+        uses_up = [kind.dislike or not kind.repeatable for kind in self._types(events)]
+        return np.array(uses_up, bool)[events.event_index]
+
+    def _feedback(self, events: Events, target: Target) -> Feedback:
         pair = events.user_index.astype(np.int64) << 32 | events.item_index
         counts = np.array([self._trains_on(name) for name in events.event_names], bool)[events.event_index]
         rated = counts & ~np.isnan(events.rating)
@@ -57,14 +80,6 @@ class FeedbackRules:
             latest = rows[last]
             values = np.add.reduceat(weights[rows], np.flatnonzero(np.roll(last, 1)))
         return Feedback(events.user_index[latest], events.item_index[latest], values, latest)
-
-    def disliked(self, events: Events) -> Mask:
-        return np.array([kind.dislike for kind in self._types(events)], bool)[events.event_index]
-
-    def seen(self, events: Events) -> Mask:
-        """The events that take their item off that user's lists."""
-        uses_up = [kind.dislike or not kind.repeatable for kind in self._types(events)]
-        return np.array(uses_up, bool)[events.event_index]
 
     def _trains_on(self, event_name: str) -> bool:
         return self.train_on is None or event_name in self.train_on

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from priora.model.arrays import Floats, Ints, Mask, offsets, take_groups
+from priora.model.arrays import Floats, Ints, Mask, grouping_order, is_ascending, offsets, take_groups
 from priora.model.vocabulary import Vocabulary
 
 
@@ -15,7 +15,7 @@ class Events:
 
     user_index: Ints  # int32
     item_index: Ints  # int32
-    event_index: Ints  # int32, into `event_names`
+    event_index: Ints  # int8 or int32, into `event_names`
     rating: Floats  # float32; NaN where there is none
     timestamp: Ints  # int64; NO_TIME where there is none
     event_names: Sequence[str]  # "" stands for no event name
@@ -85,10 +85,11 @@ class History:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "History":
-        user_index = snapshot.events.user_index
-        indptr = offsets(np.bincount(user_index, minlength=len(snapshot.users)))
-        by_user = snapshot.events.take(np.argsort(user_index, kind="stable"))
-        return cls(snapshot.users, snapshot.items, indptr, by_user)
+        events = snapshot.events
+        if not is_ascending(events.user_index):
+            events = events.take(grouping_order(events.user_index))
+        indptr = events.user_index.searchsorted(np.arange(len(snapshot.users) + 1, dtype=np.int32))
+        return cls(snapshot.users, snapshot.items, indptr, events)
 
     def of_user(self, user_index: int) -> Events:
         return self.events.take(slice(self.indptr[user_index], self.indptr[user_index + 1]))

@@ -67,6 +67,15 @@ class Vocabulary:
         order = np.argsort(by_row[rows], kind="stable").astype(np.int32)
         return Vocabulary(self.text[source], starts, by_row[rows][order], order)
 
+    def extended(self, new_ids: Iterable[str]) -> "Vocabulary":
+        """These IDs, then some that are not among them."""
+        new = Vocabulary.of(new_ids)
+        hashes = np.concatenate([self.hashes, new.hashes])
+        order = np.argsort(hashes, kind="stable")
+        starts = np.concatenate([self.starts, new.starts[1:] + len(self.text)])
+        hashed_rows = np.concatenate([self.hashed_rows, new.hashed_rows + len(self)])
+        return Vocabulary(np.concatenate([self.text, new.text]), starts, hashes[order], hashed_rows[order])
+
     @cached_property
     def _views(self) -> tuple[memoryview, memoryview, memoryview, memoryview]:
         # Reading one element of a memoryview is several times faster than of an array.

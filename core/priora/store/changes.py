@@ -1,24 +1,26 @@
-"""Reading the log: all of it for a trainer, or its tail for a worker."""
+"""Reading what has happened since a position of the log."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import sqlalchemy as sa
 
 from priora.clock import NO_TIME
 from priora.model.arrays import Ints
-from priora.model.interactions import Events, Snapshot, Tags
-from priora.model.vocabulary import Vocabulary
+from priora.model.interactions import Events, Snapshot
 from priora.store import catalogue, positions
 from priora.store.catalogue import Item, User
+from priora.store.columns import Block, Columns
 from priora.store.database import Store
 from priora.store.tables import deletions, interactions
 
-_POSITIONS_PER_QUERY = 100_000
+_POSITIONS_PER_BLOCK = 250_000
+# Below this many rows, as in a worker's usual tail, Python's objects cost less than setting up Arrow.
+_BULK_ROWS = 20_000
 _ROWS = sa.select(
     interactions.c.user_id,
     interactions.c.item_id,
@@ -27,7 +29,14 @@ _ROWS = sa.select(
     sa.func.coalesce(interactions.c.timestamp, sa.literal(NO_TIME, sa.BigInteger)),
     interactions.c.position,
 ).order_by(interactions.c.position)
-_RANGE = _ROWS.where(interactions.c.position.between(sa.bindparam("first"), sa.bindparam("last")))
+_IN_RANGE = interactions.c.position.between(sa.bindparam("first"), sa.bindparam("last"))
+_DELETED_PAIRS = sa.select(*deletions.c["user_id", "item_id"]).where(
+    deletions.c.position > sa.bindparam("after")
+)
+# The rows that the reader already had, of the pairs that it is about to drop.
+_SURVIVES = sa.tuple_(*interactions.c["user_id", "item_id"]).in_(_DELETED_PAIRS) & positions.visible_by(
+    sa.bindparam("after")
+)
 _DELETIONS = (
     sa.select(deletions).where(deletions.c.position > sa.bindparam("after")).order_by(deletions.c.position)
 )
@@ -68,86 +77,61 @@ def read_changes(store: Store, after: int, catalogue_after: int | None = None) -
         return _read(connection, position, after, catalogue_after)
 
 
-def read_snapshot(store: Store) -> Snapshot:
+def read_with_catalogue(store: Store, after: int) -> Changes:
+    """The changes since a position, even if there are none, with every item and user."""
     with store.read() as connection:
-        everything = _read(connection, positions.current(connection), 0, 0)
-    user_tags = {user.user_id: user.tags for user in everything.users}
-    item_tags = {item.item_id: item.tags for item in everything.items}
-    return Snapshot(
-        Vocabulary.of(everything.user_ids),
-        Vocabulary.of(everything.item_ids),
-        everything.events,
-        Tags.of(user_tags.get(user_id, ()) for user_id in everything.user_ids),
-        Tags.of(item_tags.get(item_id, ()) for item_id in everything.item_ids),
-        everything.position,
-        everything.arrival,
-    )
+        return _read(connection, positions.current(connection), after, 0)
+
+
+def read_snapshot(store: Store) -> Snapshot:
+    from priora.store import snapshots
+
+    return snapshots.read_snapshot(store)
 
 
 def _read(connection: sa.Connection, position: int, after: int, catalogue_after: int) -> Changes:
     deleted = [Deletion(*row) for row in connection.execute(_DELETIONS, {"after": after})] if after else []
-    ranges = positions.visible_ranges(connection, after)
-    survivors = _survivors(connection, after, ranges) if any(d.user_id and d.item_id for d in deleted) else []
-    columns = _Columns(len(survivors) + sum(last - first + 1 for first, last, _ in ranges))
-    columns.add(survivors, None)
-    for first, last, arrival in _in_steps(ranges):
-        columns.add(connection.execute(_RANGE, {"first": first, "last": last}).all(), arrival)
+    blocks, capacity = [], 0
+    if any(deletion.user_id and deletion.item_id for deletion in deleted):
+        blocks.append(Block(_SURVIVES, {"after": after}, arrival=after))
+        capacity += connection.execute(
+            sa.select(sa.func.count()).where(_SURVIVES), {"after": after}
+        ).scalar_one()
+    for first, last, arrival in positions.visible_ranges(connection, after):
+        capacity += last - first + 1
+        for start in range(first, last + 1, _POSITIONS_PER_BLOCK):
+            blocks.append(
+                Block(
+                    _IN_RANGE, {"first": start, "last": min(last, start + _POSITIONS_PER_BLOCK - 1)}, arrival
+                )
+            )
+    columns = Columns(capacity, position)
+    if capacity < _BULK_ROWS:
+        _read_rows(connection, blocks, columns)
+    else:
+        from priora.store.bulk import read_blocks
+
+        read_blocks(connection, blocks, columns)
     return Changes(
         position,
         deleted,
-        list(columns.users),
-        list(columns.items),
         *columns.finish(),
         catalogue.changed_after(connection, Item, catalogue_after),
         catalogue.changed_after(connection, User, catalogue_after),
     )
 
 
-def _survivors(
-    connection: sa.Connection, after: int, ranges: Sequence[tuple[int, int, int | None]]
-) -> list[Sequence[Any]]:
-    """The rows that the reader already had, of the pairs that it is about to drop."""
-    pairs = sa.select(deletions.c.user_id, deletions.c.item_id).where(deletions.c.position > after)
-    query = _ROWS.where(
-        sa.tuple_(interactions.c.user_id, interactions.c.item_id).in_(pairs), positions.VISIBLE
-    )
-    rows = connection.execute(query)
-    return [row for row in rows if not any(first <= row.position <= last for first, last, _ in ranges)]
+def _read_rows(connection: sa.Connection, blocks: Sequence[Block], columns: Columns) -> None:
+    numbers = [defaultdict[str, int](count().__next__) for _ in columns.names]
+    for block in blocks:
+        if rows := connection.execute(_rows_where(block.condition), block.parameters).all():
+            values = list(zip(*rows, strict=True))
+            indices = [
+                list(map(number.__getitem__, ids)) for number, ids in zip(numbers, values, strict=False)
+            ]
+            columns.add(block, indices + values[len(indices) :])
+    for names, number in zip(columns.names, numbers, strict=True):
+        names.extend(number)
 
 
-def _in_steps(ranges: Sequence[tuple[int, int, int | None]]) -> Iterator[tuple[int, int, int | None]]:
-    for first, last, arrival in ranges:
-        for start in range(first, last + 1, _POSITIONS_PER_QUERY):
-            yield start, min(last, start + _POSITIONS_PER_QUERY - 1), arrival
-
-
-class _Columns:
-    """Arrays that fill as rows arrive. Spare capacity is never touched, so it takes no memory."""
-
-    def __init__(self, capacity: int) -> None:
-        self.users, self.items, self.names = (defaultdict[str, int](count().__next__) for _ in range(3))
-        kinds = np.int32, np.int32, np.int32, np.float32, np.int64, np.int64
-        self.arrays: list[np.ndarray] = [np.empty(capacity, kind) for kind in kinds]
-        self.size = 0
-
-    def add(self, rows: Sequence[Sequence[Any]], arrival: int | None) -> None:
-        if not rows:
-            return
-        user_ids, item_ids, names, ratings, timestamps, stored_at = zip(*rows, strict=True)
-        values = (
-            list(map(self.users.__getitem__, user_ids)),
-            list(map(self.items.__getitem__, item_ids)),
-            list(map(self.names.__getitem__, names)),
-            ratings,
-            timestamps,
-            stored_at if arrival is None else arrival,
-        )
-        for array, column in zip(self.arrays, values, strict=True):
-            array[self.size : self.size + len(rows)] = column
-        self.size += len(rows)
-
-    def finish(self) -> tuple[Events, Ints]:
-        user_index, item_index, event_index, rating, timestamp, arrival = (
-            a[: self.size] for a in self.arrays
-        )
-        return Events(user_index, item_index, event_index, rating, timestamp, list(self.names)), arrival
+_rows_where = cache(_ROWS.where)

@@ -24,6 +24,12 @@ IN_UNFINISHED_IMPORT = _within_import(imports.c.visible_at.is_(None))
 VISIBLE = ~IN_UNFINISHED_IMPORT
 
 
+def visible_by(position: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    """Whether a reader that has got to this position has seen the interaction."""
+    arrived_later = _within_import(imports.c.visible_at.is_(None) | (imports.c.visible_at > position))
+    return (interactions.c.position <= position) & ~arrived_later
+
+
 def lock(connection: sa.Connection) -> None:
     """Keep every other writer of the log waiting until this transaction ends."""
     reserve(connection, 0)

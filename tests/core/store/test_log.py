@@ -1,19 +1,26 @@
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from priora.clock import NO_TIME
+from priora.model.interactions import History
 from priora.store import catalogue, log, positions
 from priora.store.catalogue import Item, User
-from priora.store.changes import read_changes, read_snapshot
+from priora.store.changes import read_changes
 from priora.store.log import Interaction
+from priora.store.snapshots import read_snapshot
 from priora.store.tables import imports, interactions
+from tests.core.tiny_model import tiny_artifact
 
 AWKWARD_IDS = [
+    "\ufeffmark",
+    '"quoted',
+    " ",
     "eng/42",
     "a%2Fb",
     "..",
@@ -30,6 +37,13 @@ AWKWARD_IDS = [
 ]
 
 
+@pytest.fixture(params=["rows", "bulk"])
+def each_reader(request, monkeypatch):
+    if request.param == "bulk":
+        monkeypatch.setattr("priora.store.changes._BULK_ROWS", 0)
+        monkeypatch.setattr("priora.store.changes._POSITIONS_PER_BLOCK", 7)
+
+
 def stored(store, **matching):
     return [row for _, row in reversed(log.find(store, limit=100_000, **matching))]
 
@@ -40,6 +54,15 @@ def pairs_in(changes):
         (changes.user_ids[u], changes.item_ids[i])
         for u, i in zip(events.user_index, events.item_index, strict=True)
     ]
+
+
+def by_pair(snapshot):
+    events, found = snapshot.events, defaultdict(list)
+    for user, item, event, at in zip(
+        events.user_index, events.item_index, events.event_index, events.timestamp, strict=True
+    ):
+        found[snapshot.users[user], snapshot.items[item]].append((events.event_names[event], at))
+    return {pair: sorted(rows) for pair, rows in found.items()}
 
 
 def begin_import(store, rows):
@@ -59,7 +82,7 @@ def finish_import(store):
         connection.execute(unfinished.values(visible_at=positions.advance(connection)))
 
 
-def test_every_field_comes_back_as_it_was_stored(store):
+def test_every_field_comes_back_as_it_was_stored(store, each_reader):
     rows = [
         Interaction("u", "a", "buy", 0.1, -5, "e1"),
         Interaction("u", "b"),
@@ -73,7 +96,7 @@ def test_every_field_comes_back_as_it_was_stored(store):
     assert [events.event_names[index] for index in events.event_index] == ["buy", "", ""]
 
 
-def test_awkward_ids_stay_distinct_through_query_and_delete(store):
+def test_awkward_ids_stay_distinct_through_query_and_delete(store, each_reader):
     log.append(store, [[Interaction(name, name) for name in AWKWARD_IDS]])
     assert list(read_snapshot(store).users) == AWKWARD_IDS
     for name in AWKWARD_IDS:
@@ -118,7 +141,7 @@ def test_a_reader_sees_both_a_slow_writer_and_a_fast_one(store):
     assert seen == ["slow", "fast"]
 
 
-def test_an_import_is_invisible_until_whole_and_then_arrives_once(store):
+def test_an_import_is_invisible_until_whole_and_then_arrives_once(store, each_reader):
     begin_import(store, [Interaction("imported", "a")])
     assert read_changes(store, 0) is None
     log.append(store, [[Interaction("posted", "a")]])
@@ -139,10 +162,10 @@ def test_a_post_is_not_a_duplicate_of_an_import_that_may_never_finish(store):
     assert stored(store) == [row]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_copy_that_follows_the_changes_equals_the_store(store, seed):
+@pytest.mark.parametrize("seed", range(2))
+def test_a_copy_that_follows_the_changes_equals_the_store(store, each_reader, seed):
     random = np.random.default_rng(seed)
-    copy, position, importing = [], 0, False
+    copy, position, importing, model = [], 0, False, None
     for step in range(120):
         user, item = f"u{random.integers(4)}", f"i{random.integers(4)}"
         match random.integers(12):
@@ -158,12 +181,25 @@ def test_a_copy_that_follows_the_changes_equals_the_store(store, seed):
                 finish_import(store) if importing else begin_import(store, [Interaction(user, item)] * 2)
                 importing = not importing
             case _:
-                log.append(store, [[Interaction(user, item, event_id=str(step)), Interaction(user, item)]])
+                log.append(
+                    store,
+                    [
+                        [
+                            Interaction(user, item, f"e{step % 3}", timestamp=step, event_id=str(step)),
+                            Interaction(user, item),
+                        ]
+                    ],
+                )
         if random.random() < 0.4 and (changes := read_changes(store, position)):
             for _, gone_user, gone_item in changes.deletions:
                 copy = [(u, i) for u, i in copy if gone_user not in (None, u) or gone_item not in (None, i)]
             copy, position = copy + pairs_in(changes), changes.position
             assert Counter(copy) == Counter(row[:2] for row in stored(store))
+        if random.random() < 0.2:
+            snapshot = read_snapshot(store, model)
+            assert by_pair(snapshot) == by_pair(read_snapshot(store))
+            assert sorted(snapshot.users) == sorted({row.user_id for row in stored(store)})
+            model = replace(tiny_artifact(snapshot.position), history=History.of(snapshot))
 
 
 def test_writing_an_item_merges_and_null_clears(store):
