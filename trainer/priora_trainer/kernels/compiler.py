@@ -5,15 +5,25 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Everything in `fastmath` except the flags that would let the compiler drop checks for NaN.
-_ARITHMETIC = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS = {
+    # Everything in `fastmath` except the flags that would let the compiler drop checks for NaN.
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
-    compiled = numba.njit(nogil=True, fastmath=_ARITHMETIC, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no directory is writable, so every process compiles for itself
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """A part of a kernel. Python cannot call it and it cannot allocate, so it compiles and runs sooner."""
+    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))

@@ -23,11 +23,11 @@ from priora.model.arrays import Floats
 
 LANES = 16
 _CACHE_LINE = 64
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_INT32 = ir.IntType(32)
+VECTOR_IR = ir.VectorType(ir.FloatType(), LANES)
+INT32_IR = ir.IntType(32)
 
 # What an intrinsic's name stands for in a kernel is the code it emits, so its Python signature is moot.
-_intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
+intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
 
 
 def padded(width: int) -> int:
@@ -48,16 +48,16 @@ class _VectorType(types.Type):  # type: ignore[misc]
 
 
 vector = _VectorType("float32x16")
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR_IR))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, **options)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, reach: int) -> Any:
-    """Where `array[index]` is. With NUMBA_BOUNDSCHECK=1, the `reach` numbers from there must be in the row."""
+def address_of(context: Any, builder: Any, signature: Any, arguments: Any, reach: int) -> Any:
+    """Where `array[index]` is. NUMBA_BOUNDSCHECK=1 checks the `reach` numbers from there."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     if isinstance(index_type, types.BaseTuple):
@@ -74,88 +74,88 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, reach: 
     return cgutils.get_item_pointer(context, builder, array_type, array, index)
 
 
-def _vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+def as_vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     """The values as vectors, with a number repeated in every lane."""
 
     def repeated(kind: Any, value: Any) -> Any:
         first = builder.insert_element(
-            _VECTOR(None), context.cast(builder, value, kind, types.float32), _INT32(0)
+            VECTOR_IR(None), context.cast(builder, value, kind, types.float32), INT32_IR(0)
         )
-        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+        return builder.shuffle_vector(first, first, ir.VectorType(INT32_IR, LANES)(None))
 
     return [v if kind == vector else repeated(kind, v) for kind, v in zip(kinds, values, strict=True)]
 
 
-@_intrinsic
+@intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The vector that starts at `array[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, LANES)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        address = address_of(context, builder, signature, arguments, LANES)
+        return builder.load(builder.bitcast(address, VECTOR_IR.as_pointer()), align=4)
 
     return (vector(array, index), emit) if array.dtype == types.float32 else None
 
 
-@_intrinsic
+@intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write a vector from `array[index]` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, LANES)
-        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        address = address_of(context, builder, signature, arguments, LANES)
+        builder.store(arguments[2], builder.bitcast(address, VECTOR_IR.as_pointer()), align=4)
 
     return (types.void(array, index, vector), emit) if array.dtype == types.float32 else None
 
 
-@_intrinsic
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring the cache line of `array[index]` in. An index out of bounds does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments, 0), cgutils.voidptr_t)
-        for_reading, into_every_level, of_data = _INT32(0), _INT32(3), _INT32(1)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, into_every_level, of_data)
+        address = builder.bitcast(address_of(context, builder, signature, arguments, 0), cgutils.voidptr_t)
+        for_reading, into_every_level, of_data = INT32_IR(0), INT32_IR(3), INT32_IR(1)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, into_every_level, of_data)
 
     return types.void(array, index), emit
 
 
-@_intrinsic
+@intrinsic
 def broadcast(_: Any, number: Any) -> Any:
     """The number in every lane."""
-    return vector(number), lambda context, builder, signature, arguments: _vectors(
+    return vector(number), lambda context, builder, signature, arguments: as_vectors(
         context, builder, signature.args, arguments
     )[0]
 
 
 def _lanewise(name: str) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        operands = _vectors(context, builder, signature.args, arguments)
+        operands = as_vectors(context, builder, signature.args, arguments)
         if name.startswith("llvm."):
-            return _call(builder, f"{name}.v{LANES}f32", _VECTOR, *operands)
+            return call(builder, f"{name}.v{LANES}f32", VECTOR_IR, *operands)
         return getattr(builder, name)(*operands, flags=["contract"])
 
     return emit
 
 
-@_intrinsic
+@intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a × b + c, in one instruction where the processor has one. Any of the three may be a number."""
     return vector(a, b, c), _lanewise("llvm.fmuladd")
 
 
-@_intrinsic
+@intrinsic
 def sqrt(_: Any, value: Any) -> Any:
     return vector(vector), _lanewise("llvm.sqrt")
 
 
-@_intrinsic
+@intrinsic
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         name, start = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(-0.0)
-        return _call(builder, name, ir.FloatType(), start, arguments[0], fastmath=["reassoc"])
+        return call(builder, name, ir.FloatType(), start, arguments[0], fastmath=["reassoc"])
 
     return types.float32(vector), emit
 

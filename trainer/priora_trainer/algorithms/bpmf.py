@@ -1,0 +1,56 @@
+"""Bayesian probabilistic matrix factorization (Salakhutdinov and Mnih 2008), by Gibbs sampling.
+
+    rating ~ Normal(u·v, σ)             σ ~ HalfCauchy(0, 5)
+    u ~ Normal(μᵤ, Σᵤ)                  μᵤ ~ Normal(0, Σᵤ),  Σᵤ ~ InverseWishart(D + 1, I)
+
+and the items' v likewise. The paper fixes σ, and we sample it. Unless the model is `plain`, there are
+further departures:
+
+- Ratings are standardised, so that one prior suits any scale.
+- A row has a bias as one more coordinate, and the prediction is u·v plus both biases.
+- The inverse Wishart has nine more degrees of freedom. With the paper's, Σ has no mean, and a handful of
+  ratings would give wild predictions.
+- Tags move a row's prior mean (see `gibbs.population`).
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal
+
+from priora_trainer.algorithms.algorithm import Algorithm, Epoch, Range, Run
+from priora_trainer.dataset import Dataset
+from priora_trainer.gibbs.chain import Chain, Half
+from priora_trainer.gibbs.population import Population
+from priora_trainer.gibbs.sampling import GibbsConfig, sample
+from priora_trainer.gibbs.scales import InverseWishart, Lkj
+from priora_trainer.workers import Workers
+
+
+class BpmfConfig(GibbsConfig):
+    covariance: Literal["inverse-wishart", "lkj"] = "inverse-wishart"
+
+
+def sweep(chain: Chain, workers: Workers) -> None:
+    users, items = chain.users, chain.items
+    workers.map(Half.draw_population, [users, items])  # μᵤ, Σᵤ | U  and  μᵥ, Σᵥ | V
+    chain.draw_rows(users, given=items)  # U | V, μᵤ, Σᵤ, σ
+    squared_error = chain.draw_rows(items, given=users)  # V | U, μᵥ, Σᵥ, σ
+    chain.draw_noise(squared_error)  # σ | U, V
+
+
+def epochs(dataset: Dataset, config: BpmfConfig, run: Run) -> Iterator[Epoch]:
+    covariance = (
+        Lkj() if config.covariance == "lkj" else InverseWishart(extra_degrees=1 if config.plain else 10)
+    )
+    return sample(dataset, config, run, partial(Population, covariance=covariance, has_mean=True), sweep)
+
+
+ALGORITHM = Algorithm(
+    name="bpmf",
+    target="rating",
+    optimises="the accuracy of predicted ratings, and says how sure each one is",
+    config=BpmfConfig,
+    epochs=epochs,
+    search={"factors": Range(8, 128), "epochs": Range(100, 600)},
+    stops_early=False,
+)

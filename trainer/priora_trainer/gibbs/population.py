@@ -1,0 +1,82 @@
+"""The Gaussian that one side's rows come from.
+
+    row ~ Normal(μ + Σ βₜ / √k, Σ) over its k tags,    μ ~ Normal(0, Σ),    βₜ ~ Normal(0, Σ / λₜ).
+
+The tags' part is Macau (Simm et al. 2015). It departs from that in two ways. Tags are drawn one at a time, so
+that a sweep is one pass over them and solves no system. And each has a strength λₜ of its own, from a shared
+gamma prior, so that thousands of idle words do not drown a few telling genres.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from priora.model.arrays import Floats
+from priora.model.interactions import Tags
+from priora_trainer.dataset import Matrix
+from priora_trainer.gibbs.scales import Covariance
+from priora_trainer.kernels.tag_weights import draw_tag_weights
+from priora_trainer.kernels.vectors import aligned_zeros, padded
+
+# λₜ ~ Gamma(shape, rate), and the rate ~ Gamma(1, 1).
+STRENGTH_SHAPE = 2.0
+_FIRST_STRENGTH = 20.0
+
+
+class Population:
+    def __init__(self, size: int, covariance: Covariance, tags: Tags, has_mean: bool) -> None:
+        self.covariance, self.has_mean = covariance, has_mean
+        self.mean: Floats = np.zeros(size)
+        self.precision: Floats = np.eye(size)
+
+        self.tags, tag_index = np.unique(tags.tag_index, return_inverse=True)
+        counts = np.diff(tags.indptr)
+        shares = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)
+        by_row = Matrix(tags.indptr, tag_index.astype(np.int32), shares, len(self.tags))
+        self._shares, self._by_tag = by_row.to_scipy(), by_row.transposed()
+        self._weights = aligned_zeros(len(self.tags), padded(size))
+        self.weights = self._weights[:, :size]
+        self.strengths: Floats = np.full(len(self.tags), _FIRST_STRENGTH, np.float32)
+        self.shifts: Floats = np.zeros((len(counts), size), np.float32)  # each row's precision × prior mean
+
+    def draw(self, rows: Floats, rng: Generator) -> None:
+        """Draw everything above given the rows, whose width is padded."""
+        size = len(self.mean)
+        residuals = rows - self._shares @ self._weights if len(self.tags) else rows
+        self._draw_mean_and_precision(residuals[:, :size], rng)
+        if len(self.tags):
+            residuals[:, :size] -= self.mean.astype(np.float32)
+            self._draw_tags(residuals, rng)
+            self.shifts = (rows - residuals)[:, :size] @ self.precision.astype(np.float32)
+        else:
+            self.shifts = np.broadcast_to((self.precision @ self.mean).astype(np.float32), self.shifts.shape)
+
+    def _draw_mean_and_precision(self, rows: Floats, rng: Generator) -> None:
+        weights = self.weights * np.sqrt(self.strengths)[:, None]
+        scatter = (rows.T @ rows + weights.T @ weights).astype(np.float64)
+        # The mean's prior counts as one more row, at zero.
+        pooled = len(rows) + 1
+        centre = self.has_mean * (np.ones(len(rows), np.float32) @ rows).astype(np.float64) / pooled
+        scatter -= pooled * np.outer(centre, centre)
+        self.precision = self.covariance.draw(self.precision, scatter, len(rows) + len(weights), rng)
+        if self.has_mean:
+            self.mean = centre + rng.standard_normal(len(centre)) @ self._root() / np.sqrt(pooled)
+
+    def _draw_tags(self, residuals: Floats, rng: Generator) -> None:
+        count, size = self.weights.shape
+        root = np.zeros((size, residuals.shape[1]), np.float32)
+        root[:, :size] = self._root()
+        noise = rng.standard_normal((count, size), np.float32) @ root
+        cells = self._by_tag
+        draw_tag_weights(
+            cells.indptr, cells.indices, cells.values, self.strengths, noise, self._weights, residuals
+        )
+
+        rate = rng.standard_gamma(1 + STRENGTH_SHAPE * count) / (1 + self.strengths.sum())
+        lengths = np.vecdot(self.weights @ self.precision.astype(np.float32), self.weights)
+        self.strengths = rng.standard_gamma(STRENGTH_SHAPE + size / 2, count, np.float32) / (
+            float(rate) + lengths / 2
+        )
+
+    def _root(self) -> Floats:
+        """Standard normal rows times this have the covariance Σ."""
+        return np.linalg.inv(np.linalg.cholesky(self.precision))

@@ -1,0 +1,80 @@
+"""Running chains: their settings, their start, burn-in, and what each epoch reports."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from priora.model.factor_model import FactorModel
+from priora.model.interactions import Tags
+from priora_trainer.algorithms.algorithm import Config, Epoch, Run
+from priora_trainer.blocks import Blocks
+from priora_trainer.dataset import Dataset
+from priora_trainer.gibbs.chain import Chain, Half, Units
+from priora_trainer.gibbs.diagnostics import Traces
+from priora_trainer.gibbs.population import Population
+from priora_trainer.gibbs.posterior import Posterior
+from priora_trainer.workers import Workers
+
+NewPopulation = Callable[..., Population]
+"""Called with `size`, the number of columns in a row, and the side's `tags`."""
+
+
+class GibbsConfig(Config):
+    factors: int = Field(32, ge=1, le=512)
+    epochs: int = Field(200, ge=1)
+    burn_in: float = Field(0.1, ge=0, lt=1, description="the share of the epochs that is thrown away")
+    chains: int = Field(1, ge=1, le=64)
+    draws: int = Field(32, ge=2, le=10_000, description="the most posterior draws that the model stores")
+    plain: bool = Field(False, description="the paper's model: no biases, no tags, the ratings as they are")
+
+
+def sample(
+    dataset: Dataset,
+    config: GibbsConfig,
+    run: Run,
+    new_population: NewPopulation,
+    sweep: Callable[[Chain, Workers], None],
+) -> Iterator[Epoch]:
+    rng = np.random.default_rng(config.seed)
+    chains = start_chains(dataset, config, run, new_population, rng)
+    burn_in = min(round(config.burn_in * config.epochs), config.epochs - 1)
+    posterior = Posterior(chains[0], config.chains * (config.epochs - burn_in), config.draws, config.seed)
+    traces = Traces(len(dataset.users), len(dataset.items), rng)
+
+    def latest_state() -> FactorModel:
+        alone = Posterior(chains[0], 1, 1, config.seed)
+        alone.add(chains[0])
+        return alone.model(dataset)
+
+    for epoch in range(config.epochs):
+        for chain in chains:
+            sweep(chain, run.workers)
+        if epoch >= burn_in:
+            traces.add(chains)
+            for chain in chains:
+                posterior.add(chain)
+        noise = chains[0].units.scale * sum(chain.noise for chain in chains) / len(chains)
+        model = partial(posterior.model, dataset) if epoch >= burn_in else latest_state
+        yield Epoch({"noise": noise}, model, traces.diagnose)
+
+
+def start_chains(
+    dataset: Dataset, config: GibbsConfig, run: Run, new_population: NewPopulation, rng: np.random.Generator
+) -> list[Chain]:
+    units = Units.of(dataset.by_user.values, standardise=not config.plain)
+    size = config.factors + (not config.plain)
+    sides = [
+        (Blocks(matrix, run.workers), Tags.none(len(matrix)) if config.plain else tags)
+        for matrix, tags in [(dataset.by_user, dataset.user_tags), (dataset.by_item, dataset.item_tags)]
+    ]
+
+    def start(rng: np.random.Generator) -> Chain:
+        users, items = (
+            Half(blocks, config.factors, new_population(size=size, tags=tags), units, *rng.spawn(1))
+            for blocks, tags in sides
+        )
+        return Chain(users, items, units, len(dataset), rng)
+
+    return [start(child) for child in rng.spawn(config.chains)]
