@@ -1,0 +1,25 @@
+ARG BASE=python:3.13-slim
+
+FROM ${BASE} AS build
+RUN pip install --no-cache-dir uv
+ENV UV_PROJECT_ENVIRONMENT=/opt/priora UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PYTHON_DOWNLOADS=never
+WORKDIR /source
+# Dependencies first, so that a change to Priora does not reinstall them.
+COPY pyproject.toml uv.lock ./
+RUN uv sync --frozen --no-dev --all-extras --no-install-project
+COPY . .
+RUN uv sync --frozen --no-dev --all-extras --no-editable
+
+FROM ${BASE}
+RUN useradd --uid 10001 --no-create-home priora && install -d -o priora /data
+COPY --from=build /opt/priora /opt/priora
+# /data and /tmp are all that Priora writes to, so the root can be read-only.
+ENV PATH=/opt/priora/bin:$PATH PRIORA_HOME=/data NUMBA_CACHE_DIR=/data/compiled PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --interval=10s --start-period=60s \
+    CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/health/ready', timeout=5)"]
+ENTRYPOINT ["priora"]
+CMD ["serve", "--host", "0.0.0.0"]
