@@ -14,13 +14,12 @@ further departures:
 """
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Literal
 
 from priora_trainer.algorithms.algorithm import Algorithm, Epoch, Range, Run
 from priora_trainer.dataset import Dataset
 from priora_trainer.gibbs.chain import Chain, Half
-from priora_trainer.gibbs.population import Population
+from priora_trainer.gibbs.population import Hyperprior
 from priora_trainer.gibbs.sampling import GibbsConfig, sample
 from priora_trainer.gibbs.scales import InverseWishart, Lkj
 from priora_trainer.workers import Workers
@@ -42,7 +41,8 @@ def epochs(dataset: Dataset, config: BpmfConfig, run: Run) -> Iterator[Epoch]:
     covariance = (
         Lkj() if config.covariance == "lkj" else InverseWishart(extra_degrees=1 if config.plain else 10)
     )
-    return sample(dataset, config, run, partial(Population, covariance=covariance, has_mean=True), sweep)
+    # Factors start small and grow one by one as the data call for them. Idle ones would be slow to shrink.
+    return sample(dataset, config, run, Hyperprior(covariance, has_mean=True, first_spread=0.1), sweep)
 
 
 ALGORITHM = Algorithm(

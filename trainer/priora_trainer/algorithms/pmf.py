@@ -3,24 +3,24 @@
     rating ~ Normal(u·v, σ)     u ~ Normal(0, σᵤ²I)     v ~ Normal(0, σᵥ²I)     σ, σᵤ, σᵥ ~ HalfCauchy(0, 5)
 
 The paper finds the posterior's mode under penalties that are tuned. We draw from the posterior with BPMF's
-sweep, so nothing is. Unless the model is `plain`, ratings are standardised, a row has a bias with a variance of
-its own, and the rows' mean is sampled and moved by tags, all as in BPMF.
+sweep, so nothing is. Unless the model is `plain`, ratings are standardised, a row has a bias with a variance
+of its own, and the rows' mean is sampled and moved by tags, all as in BPMF.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 from priora_trainer.algorithms import bpmf
 from priora_trainer.algorithms.algorithm import Algorithm, Epoch, Run
 from priora_trainer.dataset import Dataset
-from priora_trainer.gibbs.population import Population
+from priora_trainer.gibbs.population import Hyperprior
 from priora_trainer.gibbs.sampling import GibbsConfig, sample
 from priora_trainer.gibbs.scales import Spherical
 
 
 def epochs(dataset: Dataset, config: GibbsConfig, run: Run) -> Iterator[Epoch]:
-    population = partial(Population, covariance=Spherical(config.factors), has_mean=not config.plain)
-    return sample(dataset, config, run, population, bpmf.sweep)
+    # The factors share one variance, so no strong one can grow alone out of a start that is too small.
+    hyperprior = Hyperprior(Spherical(config.factors), has_mean=not config.plain, first_spread=0.2)
+    return sample(dataset, config, run, hyperprior, bpmf.sweep)
 
 
 ALGORITHM = Algorithm(

@@ -18,8 +18,6 @@ OVERRELAXATION = -0.6
 # As a share of the ratings' spread. Below it, float32 could not tell a squared error from its rounding.
 _LEAST_NOISE = 0.01
 _FIRST_NOISE = 0.5
-# Factors start small and grow as the data call for them, which is quicker than shrinking idle ones.
-_FIRST_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,13 +41,13 @@ class Half:
     """The users or the items: a row for each, of factors and then any bias, and their population."""
 
     def __init__(
-        self, blocks: Blocks, factors: int, population: Population, units: Units, rng: Generator
+        self, blocks: Blocks, factors: int, population: Population, spread: float, rng: Generator
     ) -> None:
         self.blocks, self.factors, self.population, self.rng = blocks, factors, population, rng
         count, size = population.shifts.shape
         self.padded = aligned_zeros(count, padded(size))
         self.rows = self.padded[:, :size]
-        self.rows[:] = _FIRST_SPREAD * units.spread**0.5 * rng.standard_normal((count, size), np.float32)
+        self.rows[:] = spread * rng.standard_normal((count, size), np.float32)
 
     @property
     def biases(self) -> Floats:

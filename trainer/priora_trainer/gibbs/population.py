@@ -7,6 +7,8 @@ that a sweep is one pass over them and solves no system. And each has a strength
 gamma prior, so that thousands of idle words do not drown a few telling genres.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.random import Generator
 
@@ -22,9 +24,16 @@ STRENGTH_SHAPE = 2.0
 _FIRST_STRENGTH = 20.0
 
 
+@dataclass(frozen=True)
+class Hyperprior:
+    covariance: Covariance
+    has_mean: bool  # otherwise μ is 0
+    first_spread: float  # of a factor, when a chain starts on standardised ratings
+
+
 class Population:
-    def __init__(self, size: int, covariance: Covariance, tags: Tags, has_mean: bool) -> None:
-        self.covariance, self.has_mean = covariance, has_mean
+    def __init__(self, hyperprior: Hyperprior, size: int, tags: Tags) -> None:
+        self._covariance, self._has_mean = hyperprior.covariance, hyperprior.has_mean
         self.mean: Floats = np.zeros(size)
         self.precision: Floats = np.eye(size)
 
@@ -55,10 +64,10 @@ class Population:
         scatter = (rows.T @ rows + weights.T @ weights).astype(np.float64)
         # The mean's prior counts as one more row, at zero.
         pooled = len(rows) + 1
-        centre = self.has_mean * (np.ones(len(rows), np.float32) @ rows).astype(np.float64) / pooled
+        centre = self._has_mean * (np.ones(len(rows), np.float32) @ rows).astype(np.float64) / pooled
         scatter -= pooled * np.outer(centre, centre)
-        self.precision = self.covariance.draw(self.precision, scatter, len(rows) + len(weights), rng)
-        if self.has_mean:
+        self.precision = self._covariance.draw(self.precision, scatter, len(rows) + len(weights), rng)
+        if self._has_mean:
             self.mean = centre + rng.standard_normal(len(centre)) @ self._root() / np.sqrt(pooled)
 
     def _draw_tags(self, residuals: Floats, rng: Generator) -> None:

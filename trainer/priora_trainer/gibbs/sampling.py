@@ -13,12 +13,9 @@ from priora_trainer.blocks import Blocks
 from priora_trainer.dataset import Dataset
 from priora_trainer.gibbs.chain import Chain, Half, Units
 from priora_trainer.gibbs.diagnostics import Traces
-from priora_trainer.gibbs.population import Population
+from priora_trainer.gibbs.population import Hyperprior, Population
 from priora_trainer.gibbs.posterior import Posterior
 from priora_trainer.workers import Workers
-
-NewPopulation = Callable[..., Population]
-"""Called with `size`, the number of columns in a row, and the side's `tags`."""
 
 
 class GibbsConfig(Config):
@@ -34,11 +31,11 @@ def sample(
     dataset: Dataset,
     config: GibbsConfig,
     run: Run,
-    new_population: NewPopulation,
+    hyperprior: Hyperprior,
     sweep: Callable[[Chain, Workers], None],
 ) -> Iterator[Epoch]:
     rng = np.random.default_rng(config.seed)
-    chains = start_chains(dataset, config, run, new_population, rng)
+    chains = start_chains(dataset, config, run, hyperprior, rng)
     burn_in = min(round(config.burn_in * config.epochs), config.epochs - 1)
     posterior = Posterior(chains[0], config.chains * (config.epochs - burn_in), config.draws, config.seed)
     traces = Traces(len(dataset.users), len(dataset.items), rng)
@@ -61,10 +58,10 @@ def sample(
 
 
 def start_chains(
-    dataset: Dataset, config: GibbsConfig, run: Run, new_population: NewPopulation, rng: np.random.Generator
+    dataset: Dataset, config: GibbsConfig, run: Run, hyperprior: Hyperprior, rng: np.random.Generator
 ) -> list[Chain]:
     units = Units.of(dataset.by_user.values, standardise=not config.plain)
-    size = config.factors + (not config.plain)
+    size, spread = config.factors + (not config.plain), hyperprior.first_spread * units.spread**0.5
     sides = [
         (Blocks(matrix, run.workers), Tags.none(len(matrix)) if config.plain else tags)
         for matrix, tags in [(dataset.by_user, dataset.user_tags), (dataset.by_item, dataset.item_tags)]
@@ -72,7 +69,7 @@ def start_chains(
 
     def start(rng: np.random.Generator) -> Chain:
         users, items = (
-            Half(blocks, config.factors, new_population(size=size, tags=tags), units, *rng.spawn(1))
+            Half(blocks, config.factors, Population(hyperprior, size, tags), spread, *rng.spawn(1))
             for blocks, tags in sides
         )
         return Chain(users, items, units, len(dataset), rng)
