@@ -4,8 +4,9 @@ import json
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -19,7 +20,14 @@ app = typer.Typer()
 
 _ALGORITHMS = "bpmf, pmf, bpr, warp, sgd-mf, wmf, svd or popularity"
 _TRY_AGAIN_LATER = 75  # EX_TEMPFAIL
+_TRIALS = 30
 
+AlgorithmsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--algorithm", metavar="NAME", help=f"{_ALGORITHMS}; or all. May repeat. By default, the model's."
+    ),
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -68,6 +76,95 @@ def train(
         training_output.print_version(version, live_version, one_off=bool(overrides))
     for warning in version.metrics["warnings"]:
         stderr.print(f"Warning: {warning}")
+
+
+@app.command()
+def evaluate(
+    algorithms: AlgorithmsOption = None,
+    overrides: SetOption = None,
+    model: ModelOption = "default",
+    split: Annotated[
+        Literal["recent", "time", "random", "leave-last-out"] | None,
+        typer.Option(
+            help="What to test on. By default recent: each user's latest, or random ones without times."
+        ),
+    ] = None,
+    test_share: Annotated[
+        float | None,
+        typer.Option(min=0.001, max=0.9, metavar="SHARE", help="How much to test on. By default a tenth."),
+    ] = None,
+    test_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Test on this file, and train on all that is stored.")
+    ] = None,
+    k: Annotated[int, typer.Option("--k", "-k", min=1, max=1000, help="The length of the lists.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, help="Of the split.")] = 0,
+    threads: ThreadsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare algorithms with each other and with a baseline. Nothing is published."""
+    if test_file and (split or test_share):
+        raise typer.BadParameter("--test-file takes the place of --split and --test-share")
+    with _stoppable() as on_progress, deployment(threads=threads) as (settings, store):
+        from priora_trainer import choice, comparison
+        from priora_trainer.evaluation import hiding
+
+        named, snapshot = choice.read(store, model)
+        recipes = choice.choose_several(settings, named, snapshot.events, algorithms or (), _parse(overrides))
+        if test_file:
+            from priora_trainer.evaluation import given_file
+
+            snapshot, hidden = given_file.append(store, snapshot, test_file)
+            kind = "file"
+        else:
+            hidden, kind = hiding.hide(snapshot.events, split or "recent", test_share, seed)
+        result = comparison.compare(
+            snapshot, hidden, recipes, k=k, threads=settings.threads, on_progress=on_progress
+        )
+    (print_json if as_json else training_output.print_comparison)({"split": kind, **result})
+
+
+@app.command()
+def tune(
+    algorithms: AlgorithmsOption = None,
+    overrides: SetOption = None,
+    model: ModelOption = "default",
+    trials: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help=f"Stop after this many more. {_TRIALS} if there is no timeout."
+        ),
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="Stop after this long.")
+    ] = None,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Forget earlier trials instead of resuming.")
+    ] = False,
+    threads: ThreadsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Search for the best settings, which the model's later training runs then use."""
+    with _stoppable() as on_progress, deployment(threads=threads) as (settings, store):
+        from priora_trainer import choice, tuning_job
+
+        named, snapshot = choice.read(store, model)
+        untuned = replace(named, settings={})
+        result = tuning_job.tune(
+            store,
+            model,
+            snapshot,
+            choice.choose_several(settings, untuned, snapshot.events, algorithms or (), _parse(overrides)),
+            tuning_job.Budget(_TRIALS if trials is None and timeout is None else trials, timeout),
+            restart=restart,
+            threads=settings.threads,
+            on_trial=training_output.print_trial,
+            on_progress=on_progress,
+        )
+    (print_json if as_json else training_output.print_search)(result)
+    if (configured := settings.model(model).algorithm) not in (None, result["algorithm"]):
+        stderr.print(
+            f"Warning: priora.toml names {configured}, which training will use until that is changed."
+        )
 
 
 def _parse(overrides: list[str] | None) -> dict[str, Any]:

@@ -9,10 +9,16 @@ if TYPE_CHECKING:
     from priora.store.registry import Version
     from priora_trainer.evaluation.scorecard import Scorecard
     from priora_trainer.recipe import Recipe
+    from priora_trainer.tuning import Trial
 
 _ALTERNATIVES = {
     "rating": "To rank by what users take up next, whatever they would rate it, use --algorithm bpr.",
     "ranking": "To predict ratings, with intervals, use --algorithm bpmf; that needs rated interactions.",
+}
+_GROUPS = {
+    "known": "known users and items",
+    "new_users": "new users, from their tags alone",
+    "new_items": "new items, from their tags alone and among themselves",
 }
 _LABELS = {
     "ndcg": "NDCG@{k}",
@@ -56,6 +62,50 @@ def print_version(version: "Version", live_version: int | None, one_off: bool) -
         }
         print_scorecards(cards, evaluation["k"])
     stdout.print(f"\n{_outcome(version, live_version)}")
+
+
+def print_comparison(result: Mapping[str, Any]) -> None:
+    sizes = result["interactions"]
+    stdout.print(
+        f"Split: {result['split']}, {sizes['train']:,} interactions to train on and {sizes['test']:,} to test on."
+    )
+    stdout.print(
+        f"Only in the test part: {result['new_users']:,} new users and {result['new_items']:,} new items."
+    )
+    for table in result["tables"]:
+        group = _GROUPS[table["group"]]
+        stdout.print(
+            f"\n{table['target'].capitalize()}, {group}: {table['interactions']:,} interactions of {table['users']:,} users"
+        )
+        print_scorecards(table["metrics"], result["k"])
+    stdout.print("\n± is half the width of a 95% bootstrap interval over users.")
+    for name, fit in result["fits"].items():
+        stdout.print(f"{name} took {fit['seconds']:.1f} s with {describe(fit['config'])}")
+
+
+def print_trial(number: int, trial: "Trial") -> None:
+    outcome = trial.state if trial.value is None else f"{trial.value:.4f}"
+    stderr.print(
+        f"Trial {number}: {outcome} for {trial.algorithm} with {describe(trial.settings) or 'its defaults'}"
+    )
+
+
+def print_search(result: Mapping[str, Any]) -> None:
+    figure, resumed = result["headline"].upper(), result["resumed_trials"]
+    stdout.print(
+        f"{len(result['trials'])} trials"
+        + (f", {resumed} of them from an earlier search." if resumed else ".")
+    )
+    rows = [[name, value and f"{value:.4f}", "its defaults"] for name, value in result["defaults"].items()]
+    best = [
+        f"{result['algorithm']} (best)",
+        f"{result['value']:.4f}",
+        describe(result["settings"]) or "its defaults",
+    ]
+    print_table(["algorithm", figure, "settings"], [best, *rows])
+    stdout.print(
+        f"Model {result['model']} keeps the best for later runs: `priora train --model {result['model']}`."
+    )
 
 
 def print_scorecards(cards: Mapping[str, "Scorecard"], k: int) -> None:

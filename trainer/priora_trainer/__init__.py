@@ -1,1 +1,16 @@
-"""Fitting, evaluating and publishing models."""
+"""Fitting, evaluating and publishing models. The names exported here are Priora's whole Python API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from priora_trainer.api import Prediction, Recommender, fit, load
+
+__all__ = ["Prediction", "Recommender", "fit", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """Importing the API takes NumPy and SciPy, which a command that only shows its help does without."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("priora_trainer.api"), name)

@@ -6,7 +6,7 @@ through noise is a failure too.
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from priora.model.arrays import Mask, Target
 from priora.model.artifact import Artifact
 from priora.model.interactions import Snapshot
 from priora_trainer.evaluation.baseline import BASELINE
-from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
+from priora_trainer.evaluation.held_out import HEADLINE
 from priora_trainer.evaluation.measure import Lead
 from priora_trainer.recipe import Recipe
 from priora_trainer.rehearsal import Rehearsal
@@ -66,7 +66,8 @@ def judge_quality(live: Artifact, rehearsal: Rehearsal | None, recipe: Recipe) -
     yield against_baseline
 
     fresh = split.known(only=unseen_by(live, split.snapshot))
-    common = _known_to(live, fresh)
+    # Users whom the live model would have to guess at would flatter any candidate.
+    common = fresh.of_users(np.flatnonzero(live.model.users.ids.rows(fresh.users) >= 0))
     if live.model.target != target:
         yield Finding(True, "it was not compared with the live model, which answers another question")
     elif common.is_enough:
@@ -105,23 +106,15 @@ def _is_no_better(earlier: Lead, now: Lead, target: Target) -> bool:
 def _judge_signal(earlier: Lead, leads: list[Lead]) -> Iterator[Finding]:
     """On scrambled data a model is no worse than any other, but its lead over the baseline is gone."""
     for now in leads:
-        is_significant = earlier.share - now.share > 3 * math.hypot(earlier.error, now.error)
-        if is_significant and now.share < _SMALLEST_SHARE_OF_LEAD * earlier.share and earlier.share > 0:
+        # The fall is measured in points, since a share of a figure near zero is mostly noise. A larger
+        # catalogue lowers every figure, so a lead that clearly holds as a share has not fallen.
+        before, after = earlier.share * earlier.scale, now.share * now.scale
+        noise = math.hypot(earlier.error * earlier.scale, now.error * now.scale)
+        has_fallen = before > 0 and after < min(_SMALLEST_SHARE_OF_LEAD * before, before - 3 * noise)
+        if has_fallen and now.share - 2 * now.error < _SMALLEST_SHARE_OF_LEAD * earlier.share:
             yield Finding(
                 False,
                 f"the lead over the baseline has collapsed from {earlier.share:+.1%} to {now.share:+.1%} "
                 "with the same settings, so the data may be scrambled",
             )
             return
-
-
-def _known_to(live: Artifact, held_out: HeldOut) -> HeldOut:
-    """Without the users whom the live model would have to guess at, which would flatter any candidate."""
-    users = np.flatnonzero(live.model.users.ids.rows(held_out.users) >= 0)
-    return replace(
-        held_out,
-        users=held_out.users.take(users),
-        hidden=held_out.hidden.take(users),
-        seen=held_out.seen.take(users),
-        user_tags=held_out.user_tags.take(users),
-    )

@@ -5,18 +5,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from priora import clock
 from priora.config.settings import DEFAULT_MODEL, Settings
-from priora.errors import BrokenModel, DatabaseUnavailable, NotFound, PrioraError, TrainingFailed
-from priora.model.artifact import Artifact
-from priora.model.interactions import Events
-from priora.store import changes, leases, registry, runs
+from priora.errors import DatabaseUnavailable, PrioraError, TrainingFailed
+from priora.store import leases, registry, runs, snapshots
 from priora.store.database import Store
+from priora_trainer import choice
 from priora_trainer.algorithms import find
 from priora_trainer.fitting import Overrides, Point, configure
 from priora_trainer.pipeline import train
-from priora_trainer.recipe import Recipe, suited_to
-from priora_trainer.rehearsal import OnProgress
+from priora_trainer.recipe import Recipe
+from priora_trainer.rehearsal import OnProgress, silently
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 
@@ -35,7 +33,7 @@ def run(
     store: Store,
     request: Request,
     on_recipe: Callable[[Recipe], None] = lambda recipe: None,
-    on_progress: OnProgress = lambda stage, point, epochs: None,
+    on_progress: OnProgress = silently,
 ) -> registry.Version:
     """KeyboardInterrupt cancels the run. While another trainer holds the lease, it raises Conflict."""
     registry.check_name(request.model)
@@ -46,15 +44,15 @@ def run(
         reporter = _Reporter(store, record.run_id, on_progress)
         try:
             runs.report(store, record.run_id, "reading", None)
-            snapshot = changes.read_snapshot(store)
-            recipe = recipe_for(settings, store, request, snapshot.events)
-            if len(snapshot.events):
-                on_recipe(recipe)
+            live = snapshots.load_live(store, request.model)
+            model, snapshot = choice.read(store, request.model, since=live)
+            recipe = choice.choose(settings, model, snapshot.events, request.algorithm, request.settings)
+            on_recipe(recipe)
             trained = train(
                 snapshot,
                 recipe,
                 evaluate=request.evaluate,
-                live=_live(store, request.model) if request.evaluate else None,
+                live=live,
                 threads=settings.threads,
                 on_progress=reporter,
             )
@@ -65,39 +63,10 @@ def run(
             with suppress(DatabaseUnavailable):  # the next trainer will find the run abandoned
                 runs.fail(store, record.run_id, _cause(error), "cancelled" if cancelled else "failed")
             raise
-        registry.remember(store, request.model, recipe.algorithm.name)
+        if recipe.algorithm.name != model.algorithm:
+            registry.remember(store, request.model, recipe.algorithm.name)
         registry.prune(store, request.model, settings.keep_versions)
     return version
-
-
-def recipe_for(settings: Settings, store: Store, request: Request, events: Events) -> Recipe:
-    """What is asked for now, over priora.toml, over what the model remembers, over what suits the data."""
-    remembered = registry.find_model(store, request.model) or registry.Model(request.model)
-    configured = settings.model(request.model)
-    # Ages count from the newest event, so that an old export does not fade as a whole.
-    rules = settings.feedback_rules(request.model, min(clock.now(), int(events.timestamp.max(initial=0))))
-    named = {
-        "as asked": request.algorithm,
-        "as configured": configured.algorithm,
-        "as before": remembered.algorithm,
-    }
-    name, why = next(((n, why) for why, n in named.items() if n is not None), None) or suited_to(
-        events, rules
-    )
-    from_file = configured.settings if configured.algorithm in (None, name) else {}
-    recipe = Recipe(
-        find(name), rules, {**remembered.settings.get(name, {}), **from_file, **request.settings}, why
-    )
-    configure(recipe.algorithm, recipe.settings)
-    return recipe
-
-
-def _live(store: Store, model: str) -> Artifact | None:
-    """A live version whose files are damaged stands in no candidate's way."""
-    try:
-        return store.files.load(registry.get_version(store, model).directory)
-    except (NotFound, BrokenModel):
-        return None
 
 
 def _cause(error: BaseException) -> str:

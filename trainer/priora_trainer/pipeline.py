@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from priora.errors import TrainingFailed
 from priora.model.artifact import Artifact
 from priora.model.calibration import Calibration
 from priora.model.factor_model import FactorModel
@@ -17,7 +16,7 @@ from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.baseline import BASELINE
 from priora_trainer.fitting import Point, fit
 from priora_trainer.recipe import Recipe
-from priora_trainer.rehearsal import OnProgress, rehearse, validation_split
+from priora_trainer.rehearsal import OnProgress, rehearse, silently, validation_split
 
 _MOST_POINTS = 500
 
@@ -70,11 +69,9 @@ def train(
     evaluate: bool = True,
     live: Artifact | None = None,
     threads: int | None = None,
-    on_progress: OnProgress = lambda stage, point, epochs: None,
+    on_progress: OnProgress = silently,
 ) -> Trained:
     """`live` is the model that this one has to be fit to replace."""
-    if not len(snapshot.events):
-        raise TrainingFailed("there are no interactions to train on; add some with `priora import FILE`")
     started, algorithm = time.perf_counter(), recipe.algorithm
     lessons = _rehearse(snapshot, recipe, live, threads, on_progress) if evaluate else _Lessons()
     dataset = Dataset.of(snapshot, recipe.rules, algorithm.target)

@@ -25,5 +25,5 @@ def suited_to(events: Events, rules: FeedbackRules) -> tuple[str, str]:
     """An algorithm's name, and the reason for it."""
     used = [rules.train_on is None or name in rules.train_on for name in events.event_names]
     counted = np.array(used, bool)[events.event_index]
-    share = np.count_nonzero(counted & ~np.isnan(events.rating)) / max(1, np.count_nonzero(counted))
+    share = (counted & ~np.isnan(events.rating)).sum() / max(1, int(counted.sum()))
     return "bpmf" if share >= _RATED_SHARE else "bpr", f"since {share:.0%} of the interactions carry a rating"

@@ -14,7 +14,7 @@ from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Snapshot
 from priora_trainer.algorithms.algorithm import Algorithm
 from priora_trainer.evaluation.baseline import BASELINE, baseline
-from priora_trainer.evaluation.calibration import calibrate, reliability
+from priora_trainer.evaluation.calibration import calibrated, reliability
 from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
 from priora_trainer.evaluation.hiding import has_times, hide_recent_sample
 from priora_trainer.evaluation.measure import Lead
@@ -33,6 +33,10 @@ _FEWEST_USERS, _MOST_USERS = 1_000, 10_000
 _MOST_CELLS_TO_CHOOSE = 20_000_000
 
 
+def silently(stage: str, point: Point, epochs: int) -> None:
+    """The `OnProgress` of a caller who shows none."""
+
+
 @dataclass(frozen=True, eq=False)
 class Rehearsal:
     split: Split
@@ -42,8 +46,7 @@ class Rehearsal:
 
     @cached_property
     def baseline(self) -> FactorModel:
-        model = baseline(self.split.train, self.split.target)
-        return replace(model, calibration=calibrate(model, self.held_out))
+        return calibrated(baseline(self.split.train, self.split.target), self.held_out)
 
     @cached_property
     def lead(self) -> Lead:
@@ -77,7 +80,8 @@ class Rehearsal:
 def validation_split(
     snapshot: Snapshot, rules: FeedbackRules, target: Target, favoured: Mask | None = None
 ) -> Split:
-    users = min(_MOST_USERS, max(_FEWEST_USERS, _SCORES_PER_CHECK // max(1, len(snapshot.items))))
+    items = int(snapshot.events.item_index.max(initial=0)) + 1
+    users = min(_MOST_USERS, max(_FEWEST_USERS, _SCORES_PER_CHECK // items))
     hidden = hide_recent_sample(snapshot.events, users, np.random.default_rng(0), favoured)
     return Split(snapshot, rules, target, hidden)
 
@@ -112,5 +116,4 @@ def rehearse(
             best = attempt
     if best is None:
         raise failures[0]
-    calibrated = replace(best.model, calibration=calibrate(best.model, held_out))
-    return Rehearsal(split, held_out, replace(best, model=calibrated), tried)
+    return Rehearsal(split, held_out, replace(best, model=calibrated(best.model, held_out)), tried)

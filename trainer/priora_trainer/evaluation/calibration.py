@@ -1,6 +1,6 @@
 """Making probabilities and intervals come true as often as they say, and measuring whether they do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -55,15 +55,16 @@ class Reliability:
     bins: list[dict[str, float]]  # predicted, observed and count
 
 
-def calibrate(model: FactorModel, held_out: HeldOut) -> Calibration:
-    """Corrections for a model that has none yet. What there is too little evidence for is left alone."""
+def calibrated(model: FactorModel, held_out: HeldOut) -> FactorModel:
+    """The model with its corrections fitted. One that there is too little evidence for is left out."""
+    model = replace(model, calibration=Calibration())
     _, margins = _margins(model, held_out)
-    curve = _fit_curve(margins, len(held_out)) if len(margins) and margins.any() else {}
+    corrections = _fit_curve(margins, len(held_out)) if margins.any() else {}
     predicted, half_widths = predict_ratings(model, held_out)
-    if half_widths is None or not half_widths.all():
-        return Calibration(**curve)
-    misses = np.abs(predicted - held_out.hidden.values) / half_widths
-    return Calibration(**curve, interval_scale=float(np.quantile(misses, prediction.DEFAULT_LEVEL)))
+    if half_widths is not None and half_widths.all():
+        misses = np.abs(predicted - held_out.hidden.values) / half_widths
+        corrections["interval_scale"] = float(np.quantile(misses, prediction.DEFAULT_LEVEL))
+    return replace(model, calibration=Calibration(**corrections))
 
 
 def reliability(model: FactorModel, held_out: HeldOut) -> Reliability | None:

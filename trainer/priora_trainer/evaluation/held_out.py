@@ -1,7 +1,7 @@
 """Feedback that was hidden from a fit, ready for any model to be tested on."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -42,10 +42,19 @@ class HeldOut:
     def beside(cls, train: Dataset, hidden: Any, target: Target, every: int = 1) -> "HeldOut":
         """From a sparse matrix with the rows and columns of `train`, for every so many of its users."""
         matrix = Matrix.of(hidden)
-        users = np.flatnonzero(matrix.counts)[::every]
-        cells = matrix.take(users), train.by_user.take(users)
-        tags = train.user_tags.take(users), train.item_tags
-        return cls(target, train.users.take(users), train.items, *cells, *tags)
+        everyone = cls(
+            target, train.users, train.items, matrix, train.by_user, train.user_tags, train.item_tags
+        )
+        return everyone.of_users(np.flatnonzero(matrix.counts)[::every])
+
+    def of_users(self, users: Ints) -> "HeldOut":
+        return replace(
+            self,
+            users=self.users.take(users),
+            hidden=self.hidden.take(users),
+            seen=self.seen.take(users),
+            user_tags=self.user_tags.take(users),
+        )
 
     def __len__(self) -> int:
         return len(self.hidden.indices)

@@ -14,15 +14,19 @@ from priora.model.arrays import Ints, Mask
 from priora.model.interactions import Events
 
 SplitKind: TypeAlias = Literal["recent", "time", "random", "leave-last-out"]
-DEFAULT_SHARE = 0.1
+_SHARE = 0.1
 
 
-def hide(events: Events, kind: SplitKind, share: float, random: np.random.Generator) -> Mask:
+def hide(events: Events, kind: SplitKind, share: float | None = None, seed: int = 0) -> tuple[Mask, str]:
+    """The hidden events, and what kind of split that came to."""
+    share, random = share or _SHARE, np.random.default_rng(seed)
     if kind == "time":
-        return _after_cutoff(events.timestamp, share)
+        return _after_cutoff(events.timestamp, share), kind
     if kind == "leave-last-out":
-        return _last_of_each_user(events, random, share=0, at_least=1)
-    return _last_of_each_user(events, random, share, by_time=kind == "recent")
+        hidden = _last_of_each_user(events, random, share=0, at_least=1)
+        return hidden, kind if has_times(events) else "leave-one-out"
+    by_time = kind == "recent" and has_times(events)
+    return _last_of_each_user(events, random, share, by_time=by_time), "recent" if by_time else "random"
 
 
 def hide_recent_sample(
@@ -30,7 +34,7 @@ def hide_recent_sample(
 ) -> Mask:
     """The `recent` split for a sample of users, up to half of it from those with a favoured event."""
     counts = np.bincount(events.user_index)
-    eligible = (counts > 1) & (_rounded(counts * DEFAULT_SHARE, random) > 0)
+    eligible = (counts > 1) & (_rounded(counts * _SHARE, random) > 0)
     users = random.permutation(np.flatnonzero(eligible))
     sampled = np.zeros(len(counts), bool)
     if favoured is not None:
@@ -39,7 +43,7 @@ def hide_recent_sample(
 
     hidden = sampled[events.user_index]
     theirs = np.flatnonzero(hidden)
-    hidden[theirs] = _last_of_each_user(events.take(theirs), random, DEFAULT_SHARE, at_least=1)
+    hidden[theirs] = _last_of_each_user(events.take(theirs), random, _SHARE, at_least=1)
     return hidden
 
 

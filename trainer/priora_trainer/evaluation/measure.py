@@ -26,7 +26,7 @@ class Measure:
     def by_user(cls, values: Floats, user_index: Ints, root: bool = False) -> "Measure":
         """The mean of all the values, of which a user may have many."""
         counts = np.bincount(user_index).astype(float)
-        return cls(np.bincount(user_index, values)[counts > 0], counts[counts > 0], root)
+        return cls(np.bincount(user_index, values).astype(float)[counts > 0], counts[counts > 0], root)
 
     @property
     def value(self) -> float:
@@ -54,10 +54,11 @@ class Lead:
 
     share: float  # negative when it is behind
     error: float  # the standard error of `share`
+    scale: float = 1.0  # the larger figure
 
     @classmethod
     def of(cls, model: Measure, over: Measure) -> "Lead":
         """Of the two headline figures, RMSE is the one that is a root, and for it less is better."""
         scale = max(model.value, over.value) or 1.0
         ahead = (over.value - model.value if model.root else model.value - over.value) / scale
-        return cls(ahead, float(np.std(model.resampled - over.resampled) / scale))
+        return cls(ahead, float(np.std(model.resampled - over.resampled) / scale), scale)

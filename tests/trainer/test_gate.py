@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from priora_trainer.algorithms import find
+from tests.trainer.tastes import first, planted, shuffled, snapshot_of, trained
+
+QUICK = {"bpr": {"factors": 8, "epochs": 20}, "bpmf": {"factors": 4, "epochs": 30}}
+
+
+@pytest.fixture(params=QUICK)
+def name(request):
+    return request.param
+
+
+def published(name, snapshot, **settings):
+    return trained(name, snapshot, **settings).artifact(snapshot)
+
+
+def refusal(result):
+    assert not result.passed, result.reasons
+    return " ".join(result.reasons)
+
+
+def test_ordinary_retrains_on_small_growing_data_go_live(name):
+    whole = planted(find(name).target, users=120)
+    live, promoted = None, 0
+    for share in np.linspace(0.4, 1, 21):
+        snapshot = first(whole, int(share * len(whole.events)))
+        result = trained(name, snapshot, live=live, **QUICK[name])
+        if result.passed:
+            live, promoted = result.artifact(snapshot), promoted + (live is not None)
+    assert promoted >= 19
+
+
+def test_shuffled_data_is_refused(name):
+    snapshot = planted(find(name).target)
+    live = published(name, snapshot, **QUICK[name])
+    assert "may be scrambled" in refusal(trained(name, shuffled(snapshot), live=live, **QUICK[name]))
+
+
+def test_a_large_shuffled_import_on_top_of_good_data_is_refused(name):
+    snapshot = planted(find(name).target, users=600)
+    half = len(snapshot.events) // 2
+    live = published(name, first(snapshot, half), **QUICK[name])
+    assert "may be scrambled" in refusal(trained(name, shuffled(snapshot, half), live=live, **QUICK[name]))
+
+
+def test_truncated_data_is_refused_even_when_too_little_is_left_to_evaluate(name):
+    snapshot = planted(find(name).target)
+    live = published(name, snapshot, **QUICK[name])
+    for rows in (len(snapshot.events) // 3, 5):
+        assert "data has collapsed" in refusal(trained(name, first(snapshot, rows), live=live, **QUICK[name]))
+
+
+def test_the_live_model_is_a_rival_only_on_interactions_that_it_has_not_seen():
+    snapshot = planted(users=600)
+    older = published("svd", first(snapshot, int(0.8 * len(snapshot.events))), factors=4)
+    assert "clearly worse than that of the live model" in refusal(trained("popularity", snapshot, live=older))
+    assert trained("popularity", snapshot, live=published("svd", snapshot, factors=4)).passed
+
+
+def test_a_model_behind_the_baseline_goes_live_only_first_or_after_one_as_poor():
+    random = np.random.default_rng(0)
+    snapshot = snapshot_of(*(random.random((400, 100)) < 1 / np.arange(2, 102) ** 0.7).nonzero())
+    memorising = {"factors": 60}
+    poor = trained("svd", snapshot, **memorising)
+    assert poor.passed and "baseline did clearly better" in poor.metrics["warnings"][0]
+    assert trained("svd", snapshot, live=poor.artifact(snapshot), **memorising).passed
+    result = trained("svd", snapshot, live=published("popularity", snapshot), **memorising)
+    assert "clearly worse than that of the popularity baseline" in refusal(result)
+
+
+def test_a_change_of_algorithm_on_tiny_data_goes_live():
+    snapshot = snapshot_of([0, 0, 1, 2], [0, 1, 1, 0], [5, 3, 4, 1])
+    result = trained("popularity", snapshot, live=published("bpmf", snapshot, **QUICK["bpmf"]))
+    assert result.passed and "too little data" in result.reasons[0]
+
+
+def test_ratings_that_have_gone_missing_count_as_a_collapse():
+    snapshot = planted("rating")
+    rating = np.where(np.arange(len(snapshot.events)) % 3, np.nan, snapshot.events.rating).astype(np.float32)
+    unrated = replace(snapshot, events=replace(snapshot.events, rating=rating))
+    live = published("bpmf", snapshot, **QUICK["bpmf"])
+    assert "usable pairs" in refusal(trained("bpmf", unrated, live=live, **QUICK["bpmf"]))

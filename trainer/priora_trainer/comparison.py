@@ -1,0 +1,106 @@
+"""Algorithms side by side on one test set. Each is trained as `priora train` would, without the test set."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from priora.errors import InvalidInput
+from priora.model.arrays import Mask, Target
+from priora.model.factor_model import FactorModel
+from priora.model.feedback import FeedbackRules
+from priora.model.interactions import Snapshot
+from priora_trainer.algorithms import find
+from priora_trainer.dataset import Dataset
+from priora_trainer.evaluation.baseline import BASELINE, baseline
+from priora_trainer.evaluation.calibration import calibrated, reliability
+from priora_trainer.evaluation.metrics import DEFAULT_K
+from priora_trainer.evaluation.scorecard import scorecard
+from priora_trainer.evaluation.split import Split
+from priora_trainer.fitting import Point
+from priora_trainer.pipeline import train
+from priora_trainer.recipe import Recipe
+from priora_trainer.rehearsal import OnProgress, silently, validation_split
+
+_MOST_USERS = 50_000
+
+
+def compare(
+    snapshot: Snapshot,
+    hidden: Mask,
+    recipes: Sequence[Recipe],
+    *,
+    k: int = DEFAULT_K,
+    threads: int | None = None,
+    on_progress: OnProgress = silently,
+) -> dict[str, Any]:
+    """`hidden` marks the test events. The recipes share their rules. docs/training.md describes the result."""
+    if not hidden.any():
+        raise InvalidInput(
+            "the split leaves nothing to test on: there are too few interactions for each user"
+        )
+    rules = recipes[0].rules
+    by_name = {recipe.algorithm.name: recipe for recipe in recipes}
+    by_name.setdefault(BASELINE["ranking"], Recipe(find(BASELINE["ranking"]), rules))
+    known = replace(snapshot, events=snapshot.events.take(~hidden), arrival=None)
+    models, fits = {}, {}
+    for name, recipe in by_name.items():
+
+        def report(stage: str, point: Point, epochs: int, name: str = name) -> None:
+            on_progress(f"{name}: {stage}", point, epochs)
+
+        trained = train(known, recipe, threads=threads, on_progress=report)
+        models[name] = trained.model
+        fits[name] = {"config": trained.config.model_dump(mode="json"), "seconds": trained.metrics["seconds"]}
+
+    tables: list[dict[str, Any]] = []
+    if rating_models := {name: model for name, model in models.items() if model.target == "rating"}:
+        rating_models[BASELINE["rating"]] = calibrated_baseline(known, rules, "rating")
+        tables += _tables(Split(snapshot, rules, "rating", hidden), rating_models, k, threads)
+    split = Split(snapshot, rules, "ranking", hidden)
+    tables += _tables(split, models, k, threads)
+    if not tables:
+        raise InvalidInput(
+            "nothing in the test part can be scored: each pair of user and item in it is also in the "
+            "training part, or has both a new user and a new item"
+        )
+    sizes = {"train": len(known.events), "test": int(hidden.sum())}
+    return {"k": k, "interactions": sizes, **split.newcomers(), "fits": fits, "tables": tables}
+
+
+def _tables(
+    split: Split, models: Mapping[str, FactorModel], k: int, threads: int | None
+) -> Iterator[dict[str, Any]]:
+    for group, held_out in (
+        ("known", split.known()),
+        ("new_users", split.new_users()),
+        ("new_items", split.new_items()),
+    ):
+        if len(held_out.users) > _MOST_USERS:
+            held_out = held_out.of_users(
+                np.random.default_rng(0).choice(len(held_out.users), _MOST_USERS, False)
+            )
+        if not len(held_out):
+            continue
+        # A rating model's probabilities answer another question than which item a user takes up.
+        pairs = {name: reliability(m, held_out) for name, m in models.items() if m.target == split.target}
+        yield {
+            "target": split.target,
+            "group": group,
+            "interactions": len(held_out),
+            "users": len(held_out.users),
+            "metrics": {
+                name: scorecard(m, held_out, pairs.get(name), k, threads) for name, m in models.items()
+            },
+        }
+
+
+def calibrated_baseline(snapshot: Snapshot, rules: FeedbackRules, target: Target) -> FactorModel:
+    model, split = (
+        baseline(Dataset.of(snapshot, rules, target), target),
+        validation_split(snapshot, rules, target),
+    )
+    if not (held_out := split.known()).is_enough:
+        return model
+    return replace(model, calibration=calibrated(baseline(split.train, target), held_out).calibration)

@@ -1,0 +1,114 @@
+"""Data frames and sparse matrices as snapshots."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from priora.clock import NO_TIME
+from priora.errors import InvalidInput
+from priora.model.arrays import Floats, Ints
+from priora.model.interactions import Events, Snapshot, Tags
+from priora.model.vocabulary import Vocabulary
+
+Id: TypeAlias = str | int
+TagsById: TypeAlias = Mapping[Any, Iterable[str]]
+
+
+def as_text(identifier: object) -> str:
+    """A whole number is its digits, even where a frame has made a float of it."""
+    if isinstance(identifier, str) and identifier:
+        return str(identifier)
+    if isinstance(identifier, Real) and not isinstance(identifier, bool) and identifier % 1 == 0:
+        return str(int(identifier))  # type: ignore[call-overload]
+    raise InvalidInput(f"{identifier!r} is no ID: an ID is a string or a whole number")
+
+
+def _from_frame(frame: Any) -> tuple[list[str], list[str], Events]:
+    """User IDs, item IDs and events, from anything that gives a column by its name."""
+    names = list(getattr(frame, "column_names", getattr(frame, "columns", frame)))
+    for required in ("user_id", "item_id"):
+        if required not in names:
+            found = ", ".join(map(str, names))
+            raise InvalidInput(f"the frame has no column {required!r}, only {found}; rename one to it")
+    (users, user_index), (items, item_index) = _numbered(frame, "user_id"), _numbered(frame, "item_id")
+    rows = len(user_index)
+    rating = _ratings(frame["rating"]) if "rating" in names else np.full(rows, np.nan, np.float32)
+    timestamp = _times(frame["timestamp"]) if "timestamp" in names else np.full(rows, NO_TIME)
+    if not rows == len(item_index) == len(rating) == len(timestamp):
+        raise InvalidInput("the columns differ in length")
+    return users, items, Events(user_index, item_index, np.zeros(rows, np.int32), rating, timestamp, [""])
+
+
+def _from_matrix(matrix: Any) -> tuple[list[str], list[str], Events]:
+    """A zero is no interaction. Values are ratings, unless they are all the same."""
+    cells = sparse.coo_matrix(matrix, copy=True)
+    cells.sum_duplicates()
+    cells.eliminate_zeros()
+    rating = _ratings(cells.data)
+    if len(rating) and rating.min() == rating.max():
+        rating[:] = np.nan
+    users, items = (list(map(str, range(size))) for size in cells.shape)
+    user_index, item_index = cells.row.astype(np.int32), cells.col.astype(np.int32)
+    return (
+        users,
+        items,
+        Events(user_index, item_index, np.zeros_like(user_index), rating, np.full(cells.nnz, NO_TIME), [""]),
+    )
+
+
+def to_snapshot(interactions: Any, user_tags: TagsById, item_tags: TagsById) -> Snapshot:
+    users, items, events = (_from_matrix if sparse.issparse(interactions) else _from_frame)(interactions)
+    if not len(events):
+        raise InvalidInput("there are no interactions to train on")
+    return Snapshot(
+        Vocabulary.of(users), Vocabulary.of(items), events, _tags(users, user_tags), _tags(items, item_tags)
+    )
+
+
+def _numbered(frame: Any, column: str) -> tuple[list[str], Ints]:
+    """The distinct IDs in the order of their first appearance, and the number of each row's."""
+    numbers: dict[str, int] = {}
+    known: dict[object, int] = {}
+    index = []
+    for row, value in enumerate(np.asarray(frame[column], object).tolist()):
+        try:
+            if value not in known:
+                known[value] = numbers.setdefault(as_text(value), len(numbers))
+        except (InvalidInput, TypeError):
+            raise InvalidInput(
+                f"{column} of row {row} is {value!r}, not a string or a whole number"
+            ) from None
+        index.append(known[value])
+    return list(numbers), np.array(index, np.int32)
+
+
+def _ratings(column: Any) -> Floats:
+    """A missing value is an interaction without a rating."""
+    try:
+        with np.errstate(over="ignore"):
+            ratings = np.array(column, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"rating must hold numbers: {error}") from None
+    if np.isinf(ratings).any():
+        raise InvalidInput(f"rating of row {np.isinf(ratings).argmax()} is infinite or too large")
+    return ratings
+
+
+def _times(column: Any) -> Ints:
+    """Nothing decays here, so only the order of the times matters, and numbers may be in any unit."""
+    try:
+        times = np.asarray(column) if np.asarray(column).dtype.kind in "iuf" else np.asarray(column, "M8[us]")
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"timestamp must hold dates or numbers: {error}") from None
+    return np.where(np.isnan(times), NO_TIME, np.unique(times, return_inverse=True)[1])
+
+
+def _tags(ids: list[str], tags: TagsById) -> Tags:
+    by_id = {
+        as_text(key): [value] if isinstance(value, str) else list(map(str, value))
+        for key, value in tags.items()
+    }
+    return Tags.of(by_id.get(identifier, ()) for identifier in ids) if by_id else Tags.none(len(ids))
