@@ -53,6 +53,7 @@ class Settings(BaseSettings, ServiceSettings):
 
     home: Path = Path("priora-data")
     database_url: SecretStr | None = None
+    models_url: str | None = None
     threads: int | None = Field(None, ge=1, le=1024)
     keep_versions: int = Field(5, ge=1)
     half_life_days: float | None = Field(None, gt=0)

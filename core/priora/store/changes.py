@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from priora.clock import NO_TIME
 from priora.model.arrays import Ints
-from priora.model.interactions import Events, Snapshot
+from priora.model.interactions import Events
 from priora.store import catalogue, positions
 from priora.store.catalogue import Item, User
 from priora.store.columns import Block, Columns
@@ -81,12 +81,6 @@ def read_with_catalogue(store: Store, after: int) -> Changes:
     """The changes since a position, even if there are none, with every item and user."""
     with store.read() as connection:
         return _read(connection, positions.current(connection), after, 0)
-
-
-def read_snapshot(store: Store) -> Snapshot:
-    from priora.store import snapshots
-
-    return snapshots.read_snapshot(store)
 
 
 def _read(connection: sa.Connection, position: int, after: int, catalogue_after: int) -> Changes:

@@ -25,7 +25,8 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.engine = _create_engine(settings)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
-        self.files = ModelFiles(settings.home / "models")
+        self.home = settings.home
+        self.files = _model_files(settings)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -77,6 +78,14 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[st
 def in_pieces(values: Sequence[T]) -> Iterator[Sequence[T]]:
     """Few enough values for one IN list."""
     return (values[at : at + _VALUES_PER_QUERY] for at in range(0, len(values), _VALUES_PER_QUERY))
+
+
+def _model_files(settings: Settings) -> ModelFiles:
+    if settings.models_url is None:
+        return ModelFiles(settings.home / "models")
+    from priora.store.object_store import ObjectStoreFiles
+
+    return ObjectStoreFiles(settings.home / "model-cache", settings.models_url)
 
 
 def _create_engine(settings: Settings) -> sa.Engine:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from priora import clock
 from priora.store import positions
 from priora.store.database import Store, in_pieces
-from priora.store.tables import deletions, interactions
+from priora.store.tables import SEGMENT, counter, deletions, interactions
 
 
 class Interaction(NamedTuple):
@@ -33,6 +33,16 @@ class Deleted(NamedTuple):
 
 _COLUMNS = ("position", *Interaction._fields, "received_at")
 _ARRAYS = "%b::int8[], %b::text[], %b::text[], %b::text[], %b::float8[], %b::int8[], %b::text[], %b::int8[]"
+
+
+# Always true. Listing the segments lets the database probe the index by item in each, and not scan.
+_IN_ANY_SEGMENT: sa.ColumnElement[bool] = sa.literal_column(
+    f"""{SEGMENT} IN (
+        WITH RECURSIVE segments(n) AS (
+            SELECT {SEGMENT} FROM {counter.name} UNION ALL SELECT n - 1 FROM segments WHERE n > 0
+        ) SELECT n FROM segments
+    )"""
+)
 
 
 def append(store: Store, batches: Sequence[Sequence[Interaction]]) -> list[Receipt]:
@@ -121,7 +131,9 @@ def forget(connection: sa.Connection, *, user_id: str | None = None, item_id: st
 
 def _matching(user_id: str | None, item_id: str | None, event_id: str | None) -> list[sa.ColumnElement[bool]]:
     given = {"user_id": user_id, "item_id": item_id, "event_id": event_id}
-    return [interactions.c[name] == value for name, value in given.items() if value is not None]
+    conditions = [interactions.c[name] == value for name, value in given.items() if value is not None]
+    only_item = item_id is not None and len(conditions) == 1
+    return [*conditions, _IN_ANY_SEGMENT] if only_item else conditions
 
 
 def _claim_event_ids(connection: sa.Connection, event_ids: Sequence[str]) -> set[str | None]:

@@ -2,13 +2,14 @@
 
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from priora import clock
-from priora.errors import Conflict, NotFound
+from priora.errors import Conflict, NotFound, PrioraError
 from priora.store.database import Store
 from priora.store.leases import Lease
 from priora.store.tables import runs
@@ -71,7 +72,8 @@ def fail(store: Store, run_id: int, cause: str, status: Literal["failed", "cance
         finish(connection, run_id, status, cause=cause)
     run = get(store, run_id)
     if run.version is None:
-        store.files.remove(run.directory)
+        with suppress(PrioraError):  # an object store that is down must not hide why the run failed
+            store.files.remove(run.directory)
 
 
 def fail_abandoned(store: Store, lease: Lease) -> None:

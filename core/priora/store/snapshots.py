@@ -94,6 +94,6 @@ def _join(
     rows = old_ids.rows(new_ids)
     unknown = np.flatnonzero(rows < 0)
     rows[unknown] = np.arange(len(old_ids), len(old_ids) + len(unknown))
-    ids = old_ids.extended(new_ids[index] for index in unknown)
+    ids = old_ids.extended(new_ids[index] for index in unknown.tolist())
     narrow = old_index.dtype == np.int8 and len(ids) <= 2**7
     return ids, np.concatenate([old_index, rows[new_index]], dtype=np.int8 if narrow else np.int32)

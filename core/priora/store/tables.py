@@ -16,6 +16,9 @@ counter = sa.Table(
     sa.Column("visible", sa.BigInteger, nullable=False),  # the last position that readers can see
 )
 
+# The index by item is cut into runs of positions, so that a commit dirties a few pages, not one per item.
+SEGMENT = "(position >> 16)"
+
 interactions = sa.Table(
     "priora_interactions",
     metadata,
@@ -26,11 +29,9 @@ interactions = sa.Table(
     sa.Column("rating", sa.Double),
     sa.Column("timestamp", sa.BigInteger),
     sa.Column("event_id", _Id),
-    # For an imported row with no event_id: a hash of its content and of which occurrence of it this is.
-    sa.Column("content_key", sa.BigInteger),
     sa.Column("received_at", sa.BigInteger, nullable=False),
-    sa.Index("priora_interactions_user", "user_id", "content_key", unique=True),
-    sa.Index("priora_interactions_item", "item_id"),
+    sa.Index("priora_interactions_user", "user_id", "timestamp"),
+    sa.Index("priora_interactions_item", sa.text(SEGMENT), "item_id"),
     sa.Index(
         "priora_interactions_event",
         "event_id",

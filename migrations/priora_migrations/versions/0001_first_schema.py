@@ -40,7 +40,6 @@ def upgrade() -> None:
         sa.Column("rating", sa.Double()),
         sa.Column("timestamp", sa.BigInteger()),
         sa.Column("event_id", _ID),
-        sa.Column("content_key", sa.BigInteger()),
         sa.Column("received_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("position"),
     )
@@ -52,10 +51,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("event_id IS NOT NULL"),
         postgresql_where=sa.text("event_id IS NOT NULL"),
     )
-    op.create_index("priora_interactions_item", "priora_interactions", ["item_id"])
-    op.create_index(
-        "priora_interactions_user", "priora_interactions", ["user_id", "content_key"], unique=True
-    )
+    op.create_index("priora_interactions_user", "priora_interactions", ["user_id", "timestamp"])
     op.create_table(
         "priora_items",
         sa.Column("item_id", _ID, nullable=False),
@@ -146,5 +142,8 @@ def upgrade() -> None:
             ["priora_models.name"],
         ),
         sa.PrimaryKeyConstraint("model", "version"),
+    )
+    op.create_index(
+        "priora_interactions_item", "priora_interactions", [sa.text("(position >> 16)"), "item_id"]
     )
     op.execute("INSERT INTO priora_counter (position, visible) VALUES (0, 0)")

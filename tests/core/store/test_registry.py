@@ -30,6 +30,7 @@ def change_lease(store, **values):
         connection.execute(tables.leases.update().values(values))
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")  # compared on PostgreSQL only
 def test_the_migrations_build_the_schema_that_the_code_uses(store):
     with store.read() as connection:
         config = priora_migrations.alembic_config(connection)
