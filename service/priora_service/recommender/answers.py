@@ -1,0 +1,154 @@
+"""What is answered. They are plain dicts, which cost the least to build and to turn into JSON."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
+
+Source = Literal["model", "fold-in", "profile", "popular"]
+Rule = Literal[
+    "unknown", "deleted", "hidden", "expired", "disliked", "seen", "exclude", "exclude_tag", "tag", "any_tag"
+]
+
+
+def documented(**example: Any) -> Any:
+    """Put the fields' docstrings, and any example, into the OpenAPI schema."""
+    extra = {"examples": [example]} if example else None
+    return with_config(ConfigDict(use_attribute_docstrings=True, json_schema_extra=extra))  # type: ignore[typeddict-item]
+
+
+@documented()
+class Answer(TypedDict):
+    model_version: int | None
+    """The version that answered, or null while there is none."""
+    source: Source
+    """What placed the user or item: training, interactions since, tags, or nothing."""
+
+
+@documented()
+class Scored(TypedDict):
+    item_id: str
+    title: str | None
+    score: float
+    """A predicted rating under a rating model, and otherwise only an order."""
+    lower: float | None
+    """With `upper`, the central predictive interval of the rating. Null where the model has none."""
+    upper: float | None
+
+
+@documented(
+    item_id="job-7", title="Data engineer", score=4.2, lower=2.9, upper=5.5, new=False, reserved=False
+)
+class Recommended(Scored):
+    new: bool
+    """The model was not trained on this item."""
+    reserved: bool
+    """It owes its place to `new_item_share`."""
+
+
+@documented()
+class Recommendations(Answer):
+    user_id: str | None
+    items: list[Recommended]
+    next_cursor: str | None
+    """Null on the last page."""
+
+
+@documented()
+class BatchResult(TypedDict):
+    user_id: str
+    source: Source | None
+    items: list[Recommended]
+    error: str | None
+    """Why this user has no list."""
+
+
+@documented()
+class Batch(TypedDict):
+    model_version: int | None
+    results: list[BatchResult]
+    """In the order asked."""
+
+
+@documented(item_id="job-7", title=None, score=4.2, lower=2.9, upper=5.5, known=True, available=True)
+class Prediction(Scored):
+    known: bool
+    """False if the user or the item is unknown to the model, so that the prior stands in."""
+    available: bool
+    """False if no list would hold the item: it is hidden, expired, deleted or has never been stored."""
+
+
+@documented()
+class Predictions(Answer):
+    user_id: str
+    predictions: list[Prediction]
+    """In the order asked."""
+
+
+@documented(
+    model_version=3,
+    source="model",
+    user_id="ada",
+    item_a="job-7",
+    item_b="job-9",
+    probability=0.8,
+    known=True,
+)
+class Preference(Answer):
+    user_id: str
+    item_a: str
+    item_b: str
+    probability: float
+    """That the user prefers a to b."""
+    known: bool
+    """False if the user or either item is unknown to the model, so that the prior stands in."""
+
+
+@documented(item_id="job-9", title="Analytics engineer", score=0.93, new=False)
+class Neighbour(TypedDict):
+    item_id: str
+    title: str | None
+    score: float
+    """A cosine, unless the `source` is `popular`."""
+    new: bool
+
+
+@documented()
+class SimilarItems(Answer):
+    item_id: str
+    items: list[Neighbour]
+
+
+@documented(user_id="ada", score=4.2)
+class Prospect(TypedDict):
+    user_id: str
+    score: float
+
+
+@documented()
+class Audience(Answer):
+    item_id: str
+    users: list[Prospect]
+
+
+@documented(item_id="job-9", title="Analytics engineer", event="apply", rating=None, effect=0.31)
+class Influence(TypedDict):
+    item_id: str
+    title: str | None
+    event: str | None
+    rating: float | None
+    effect: float
+    """How much lower the score would be if the user had never met this item."""
+
+
+@documented()
+class Explanation(Answer):
+    user_id: str
+    item_id: str
+    title: str | None
+    score: float | None
+    rank: int | None
+    """Its place, from 1, in the user's list under the `best` strategy. Null if a rule removed it."""
+    removed_by: Rule | None
+    history: list[Influence]
+    """The past interactions that raise its score the most."""

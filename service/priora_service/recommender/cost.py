@@ -1,0 +1,33 @@
+"""Which questions take so little time that handing them to a thread would be most of their cost."""
+
+from priora_service.recommender.knowledge import Knowledge
+from priora_service.recommender.queries import (
+    ListQuery,
+    PredictionQuery,
+    PreferenceQuery,
+    Query,
+    SessionQuery,
+)
+
+# Each of these is about a millisecond of work.
+_FACTORS = 4_000_000
+_ENTRIES = 200
+_EVENTS = 3_000
+
+
+def is_quick(knowledge: Knowledge, query: Query) -> bool:
+    if type(query) is ListQuery or type(query) is SessionQuery:
+        entries = query.k + len(query.exclude) + len(query.cursor or "") // 8
+        entries += len(query.tag) + len(query.any_tag) + len(query.exclude_tag)
+        if type(query) is SessionQuery:
+            entries += len(query.history) + len(query.candidates or ())
+        factors = knowledge.shelf.size * max(knowledge.model.items.rows.factors.shape[1], 16)
+        if query.strategy != "best" or query.diversity or factors > _FACTORS:
+            return False
+    elif type(query) is PredictionQuery:
+        entries = len(query.item_ids)
+    elif type(query) is PreferenceQuery:
+        entries = 2
+    else:
+        return False
+    return entries <= _ENTRIES and knowledge.people.cost(query.user_id) <= _EVENTS

@@ -1,0 +1,107 @@
+"""What each user has done: the history saved with a model, less deletions, plus the tail."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from priora.model.arrays import Floats, Ints
+from priora.model.artifact import Artifact
+from priora.model.feedback import Feedback
+from priora.model.interactions import Events
+from priora_service.recommender.shelf import Shelf
+from priora_service.recommender.tail import Tail
+
+_EVENTS_AT_ONCE = 1 << 20
+
+
+class Histories:
+    """The events that it returns have the shelf's item indices."""
+
+    def __init__(self, artifact: Artifact, shelf: Shelf) -> None:
+        self.tail = Tail(artifact.history.events.event_names, shelf.trained)
+        self.erased: set[str] = set()  # their saved events and their trained rows are void
+        self.dropped: dict[str, frozenset[int]] = {}  # the items whose saved events a user has lost
+        self._artifact = artifact
+        self._saved = artifact.history
+        self._shelf = shelf
+        self.shelf_index = _shelve(artifact, shelf)  # of each of the saved history's items
+
+    def saved(self, user_id: str) -> Events:
+        row = None if user_id in self.erased else self._saved.users.row(user_id)
+        events = self._saved.events.take(slice(0)) if row is None else self._saved.of_user(row)
+        return replace(events, item_index=self.shelf_index.take(events.item_index))
+
+    def saved_items(self, user_id: str) -> Ints:
+        """The item of each saved event, at a fraction of the cost of `saved`."""
+        return self.shelf_index.take(self._saved.events.item_index[self._saved_rows(user_id)])
+
+    def length(self, user_id: str) -> int:
+        rows = self._saved_rows(user_id)
+        return int(rows.stop - rows.start) + self.tail.length(user_id)
+
+    def of(self, user_id: str) -> tuple[Events, Events]:
+        """The saved events that still stand, and the later ones."""
+        saved, later = self.saved(user_id), self.tail.of_user(user_id)
+        if dropped := self.dropped.get(user_id):
+            saved = saved.take(~np.isin(saved.item_index, list(dropped)))
+        return self._standing(saved), self._standing(later)
+
+    def saved_users_of(self, item_index: int) -> tuple[list[str], Events]:
+        """The saved events on one item, and the user of each."""
+        column = self._saved.events.item_index
+        found = [
+            start + (column[start : start + _EVENTS_AT_ONCE] == item).nonzero()[0]
+            for item in (self.shelf_index == item_index).nonzero()[0].tolist()
+            for start in range(0, len(column), _EVENTS_AT_ONCE)
+        ]
+        events = self._saved.events.take(np.concatenate(found) if found else slice(0))
+        return [self._saved.users[row] for row in events.user_index.tolist()], events
+
+    def feedback(self, events: Events) -> Feedback:
+        """By the rules of training. Ratings far off the trained scale are clipped, so that none can do harm."""
+        target = self._artifact.model.target
+        feedback = self._artifact.rules.feedback(events, target)
+        return (
+            replace(feedback, values=feedback.values.clip(*self._scale)) if target == "rating" else feedback
+        )
+
+    def drop(self, user_id: str, item_index: int | None, tail_size: int) -> list[int]:
+        """Forget a user, or a pair, as of that size of the tail. Return the items of the tail's lost rows."""
+        if item_index is None:
+            self.erased.add(user_id)
+            self.dropped.pop(user_id, None)
+        else:
+            self.dropped[user_id] = self.dropped.get(user_id, frozenset()) | {item_index}
+        return self.tail.drop(user_id, item_index, tail_size)
+
+    def _saved_rows(self, user_id: str) -> slice:
+        row = self._saved.users.row(user_id)
+        return slice(0, 0) if row is None else slice(self._saved.indptr[row], self._saved.indptr[row + 1])
+
+    def _standing(self, events: Events) -> Events:
+        retired = self._shelf.retired[events.item_index]
+        return events.take(~retired) if retired.any() else events
+
+    @cached_property
+    def _scale(self) -> Floats:
+        ratings = self._saved.events.rating
+        low, high = float(np.fmin.reduce(ratings, initial=0)), float(np.fmax.reduce(ratings, initial=0))
+        return np.array([2 * low - high, 2 * high - low], np.float32)
+
+
+def joined(parts: Sequence[Events]) -> Events:
+    """One user's events in order. Each part's event names begin with those of the part before it."""
+    items, kinds, ratings, times = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("item_index", "event_index", "rating", "timestamp")
+    )
+    return Events(np.zeros(len(items), np.int32), items, kinds, ratings, times, parts[-1].event_names)
+
+
+def _shelve(artifact: Artifact, shelf: Shelf) -> Ints:
+    saved, trained = artifact.history.items, artifact.model.items.ids
+    if np.array_equal(saved.starts, trained.starts) and np.array_equal(saved.text, trained.text):
+        return np.arange(len(saved), dtype=np.int32)
+    return np.fromiter((shelf.add(saved[row]) for row in range(len(saved))), np.int32, len(saved))

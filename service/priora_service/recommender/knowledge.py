@@ -1,0 +1,133 @@
+"""One version of a model, kept up to date with the log."""
+
+import numpy as np
+
+from priora.model.arrays import Floats, Ints
+from priora.model.artifact import Artifact
+from priora.model.factor_model import FactorModel, Side
+from priora.model.feedback import FeedbackRules
+from priora.model.interactions import Events, History
+from priora.model.prior import Prior
+from priora.model.rows import Evidence, Rows
+from priora.model.vocabulary import Vocabulary
+from priora.store.changes import Changes
+from priora_service.recommender.histories import Histories
+from priora_service.recommender.people import People, Profile
+from priora_service.recommender.shelf import Shelf
+from priora_service.recommender.space import Space
+
+# A new item is placed again after each of its first events. Later ones would hardly move it.
+_REFINING_EVENTS = 300
+_USERS_AT_ONCE = 5_000
+
+
+class Knowledge:
+    def __init__(
+        self, artifact: Artifact, version: int | None, rules: FeedbackRules, new_item_share: float = 0
+    ) -> None:
+        """`rules` say what is seen and disliked today. Fold-in keeps to the rules that trained the model."""
+        self.version = version
+        self.model = artifact.model
+        self.rules = rules
+        self.new_item_share = new_item_share
+        self.position = artifact.position
+        self.shelf = Shelf(self.model.items)
+        self.space = Space(self.model)
+        self.histories = Histories(artifact, self.shelf)
+        self.people = People(artifact, rules, self.shelf, self.space, self.histories)
+        self._in_saved_history = self.shelf.size
+        self._settled: set[int] = set()  # new items that further events leave as they are
+        for index in range(self.shelf.trained, self.shelf.size):
+            self._review(index)
+
+    def scores(self, profile: Profile, size: int) -> Floats:
+        """A user's score for each of the first `size` items. The caller may overwrite them."""
+        if profile.source == "popular":
+            return self.shelf.popularity[:size].copy()
+        return self.space.scores(profile.row.factors[0], size)
+
+    def item_rows(self, index: Ints) -> Rows:
+        """With no model, an item's one factor is its popularity. An index of -1 is an unknown item."""
+        if self.version is not None:
+            return self.space.rows(index)
+        factors = np.zeros((len(index), 1), np.float32)
+        factors[index >= 0, 0] = self.shelf.popularity[index[index >= 0]]
+        return Rows(factors)
+
+    def apply(self, changes: Changes) -> None:
+        shelf, tail = self.shelf, self.histories.tail
+        deleted_items = [d.item_id for d in changes.deletions if d.user_id is None and d.item_id]
+        for item_id in deleted_items:
+            shelf.retire(item_id)
+        self.space.make_room(shelf.size + len(changes.items) + len(changes.item_ids))
+        edited = {index for index in map(shelf.put, changes.items) if index is not None}
+        met = [shelf.add(item_id) for item_id in changes.item_ids]
+        # Adding before dropping, a reader never finds a pair unseen whose surviving events are on their way.
+        tail_size = tail.size
+        tail.append(changes.events, changes.user_ids, np.array(met, np.int32))
+        changed_users, lost = dict.fromkeys(changes.user_ids), set[int]()
+        for _, user_id, lost_item_id in changes.deletions:
+            if user_id is not None:
+                lost.update(self._drop(user_id, lost_item_id, tail_size))
+                changed_users[user_id] = None
+        self._recount(list(changed_users), np.array([*met, *lost], np.int32))
+        refined = {index for index in met if index >= shelf.trained and index not in self._settled}
+        for index in edited | refined | lost:
+            self._review(index)
+        for user_id in changed_users:
+            self.people.touch(user_id)
+        for user in changes.users:
+            self.people.set_tags(user.user_id, user.tags)
+        if deleted_items:
+            self.people.forget_places()
+        self.position = changes.position
+
+    def _drop(self, user_id: str, item_id: str | None, tail_size: int) -> list[int]:
+        if item_id is None:
+            self.people.set_tags(user_id, ())
+            return self.histories.drop(user_id, None, tail_size)
+        index = self.shelf.find(item_id)
+        return [] if index is None else self.histories.drop(user_id, index, tail_size)
+
+    def _recount(self, user_ids: list[str], item_index: Ints) -> None:
+        for start in range(0, len(user_ids) if len(item_index) else 0, _USERS_AT_ONCE):
+            some = user_ids[start : start + _USERS_AT_ONCE]
+            self.shelf.count(*self.histories.tail.recount(some, item_index, self.histories.feedback))
+
+    def _review(self, index: int) -> None:
+        """Place an item if it is new, and then offer it."""
+        if self.shelf.retired[index]:
+            return
+        has_events = index < self._in_saved_history
+        if index >= self.shelf.trained:
+            limit = _REFINING_EVENTS if self.model.items.rule else 1
+            events = self.histories.tail.of_new_item(index, limit)
+            self.space.place(index, self.shelf.tags(index), self._evidence(events))
+            (self._settled.add if len(events) == limit else self._settled.discard)(index)
+            has_events |= len(events) > 0
+        self.shelf.offer(index, has_events)
+
+    def _evidence(self, events: Events) -> Evidence | None:
+        """What trained users have made of an item. Their trained rows are the same on every worker."""
+        if self.model.items.rule is None or not len(events):
+            return None
+        feedback, user_ids = self.histories.feedback(events), self.histories.tail.user_ids
+        rows = (self.people.trained_row(user_ids[number]) for number in feedback.user_index.tolist())
+        pairs = sorted((row, at) for at, row in enumerate(rows) if row is not None)
+        if not pairs:
+            return None
+        index, chosen = np.array(pairs, np.int32).T
+        return self.model.users.evidence(index, feedback.values[chosen])
+
+
+def untrained(rules: FeedbackRules) -> Artifact:
+    """Stands in where there is no model yet. The whole log is its tail, and every item is new."""
+
+    def side(prior: float) -> Side:
+        mean = Rows(np.full((1, 1), prior, np.float32))
+        return Side(Vocabulary.of(), mean.take(slice(0)), none, Prior.untagged(mean), None)
+
+    none = np.empty(0, np.int32)
+    events = Events(none, none, none, np.empty(0, np.float32), np.empty(0, np.int64), [])
+    history = History(Vocabulary.of(), Vocabulary.of(), np.zeros(1, np.int64), events)
+    return Artifact("none", FactorModel("ranking", side(1), side(0)), history, rules)

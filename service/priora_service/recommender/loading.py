@@ -1,0 +1,21 @@
+"""Building a model's knowledge from a store, and bringing it up to date."""
+
+from priora.config.settings import Settings
+from priora.store.changes import read_changes
+from priora.store.database import Store
+from priora_service.recommender.knowledge import Knowledge, untrained
+
+
+def load(store: Store, settings: Settings, name: str, live: tuple[int, str] | None) -> Knowledge:
+    """`live` is a version and its directory. With none, the answers are of what is popular."""
+    rules = settings.feedback_rules(name)
+    version, artifact = (live[0], store.files.load(live[1])) if live else (None, untrained(rules))
+    knowledge = Knowledge(artifact, version, rules, settings.new_item_share)
+    if changes := read_changes(store, artifact.position, catalogue_after=0):
+        knowledge.apply(changes)
+    return knowledge
+
+
+def catch_up(store: Store, knowledge: Knowledge) -> None:
+    if changes := read_changes(store, knowledge.position):
+        knowledge.apply(changes)

@@ -1,0 +1,126 @@
+"""Where every item lies in a model's space, whether it was trained or has been placed since."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from priora.model.arrays import Floats, Ints
+from priora.model.factor_model import FactorModel
+from priora.model.rows import Evidence, Rows
+from priora_service.recommender.answers import Source
+from priora_service.recommender.growth import with_room
+
+_SAMPLE = 4_096
+
+
+@dataclass(frozen=True, slots=True)
+class _Placement:
+    tags: tuple[str, ...]  # those that the model knows
+    refined: Rows | None = None
+
+
+class Space:
+    def __init__(self, model: FactorModel) -> None:
+        self.revision = 0  # of the new items' places
+        self._model = model
+        self._trained = model.items.rows
+        self._new_factors: Floats = np.zeros((0, self._trained.factors.shape[1]), np.float32)
+        self._placements: dict[int, _Placement] = {}
+        # Draws are large and slow to make, so those of an item with no interactions are made when asked for.
+        self._from_tags: Callable[[tuple[str, ...]], Rows] = lru_cache(2_048)(partial(model.place_item, None))
+
+    @property
+    def is_bayesian(self) -> bool:
+        return self._trained.draws is not None
+
+    def place(self, index: int, tags: Sequence[str], evidence: Evidence | None) -> None:
+        prior = self._model.items.prior
+        known = tuple(sorted({tag for tag in tags if tag in prior.tags}))
+        placement = _Placement(known, evidence and self._model.place_item(evidence, known))
+        if self._placement(index) == placement and index in self._placements:
+            return
+        self.make_room(index + 1)
+        self._new_factors[index - len(self._trained)] = (placement.refined or prior.mean(known)).factors[0]
+        self._placements[index] = placement
+        self.revision += 1
+
+    def make_room(self, size: int) -> None:
+        self._new_factors = with_room(self._new_factors, size - len(self._trained))
+
+    def source(self, index: int | None) -> Source:
+        """What placed the item. `popular` is nothing but the plain prior."""
+        if index is not None and index < len(self._trained):
+            return "model"
+        placement = self._placement(index)
+        return "fold-in" if placement.refined else "profile" if placement.tags else "popular"
+
+    def rows(self, index: Ints) -> Rows:
+        """An index of -1 is an unknown item, which gets the plain prior."""
+        listed = index.tolist()
+        if not listed or (min(listed) >= 0 and max(listed) < len(self._trained)):
+            return self._trained.take(index)
+        return Rows.stack([self._row(each) for each in listed])
+
+    def scores(self, vector: Floats, size: int) -> Floats:
+        """The product of a vector with each of the first `size` items."""
+        return self.with_new(self._trained.factors @ vector, vector, size)
+
+    def with_new(self, trained_scores: Floats, vector: Floats, size: int) -> Floats:
+        if size == len(trained_scores):
+            return trained_scores
+        # Row by row, an item's score does not depend on its index, which may differ between workers.
+        return np.concatenate([trained_scores, np.vecdot(self._new(size), vector)])
+
+    def directions(self, index: Ints) -> Floats:
+        """Unit vectors whose products are the items' similarities. An item at the centre gets zeros."""
+        tastes = self._tastes(self.rows(index).factors)
+        return tastes * _inverse_lengths(tastes)[:, None]
+
+    def similarities(self, index: int, size: int) -> Floats:
+        direction = self.directions(np.array([index]))[0]
+        scales = np.concatenate([self._trained_scales, _inverse_lengths(self._tastes(self._new(size)))])
+        cosines: Floats = (self.scores(direction, size) - self._axes[0] @ direction) * scales
+        return cosines.clip(-1, 1)
+
+    def _new(self, size: int) -> Floats:
+        return self._new_factors[: size - len(self._trained)]
+
+    def _placement(self, index: int | None) -> _Placement:
+        return self._placements.get(-1 if index is None else index) or _Placement(())
+
+    def _row(self, index: int) -> Rows:
+        if 0 <= index < len(self._trained):
+            return self._trained.take(slice(index, index + 1))
+        placement = self._placement(index)
+        if placement.refined:
+            return placement.refined
+        draws = self._from_tags(placement.tags).draws if self.is_bayesian else None
+        return Rows(self._model.items.prior.mean(placement.tags).factors, draws)
+
+    def _tastes(self, factors: Floats) -> Floats:
+        centre, is_taste = self._axes
+        tastes: Floats = (factors - centre) * is_taste
+        return tastes
+
+    @cached_property
+    def _axes(self) -> tuple[Floats, Floats]:
+        """The average item, and which columns are tastes. A bias is a column that is constant on one side."""
+        sides = self._model.users.rows.factors, self._trained.factors
+        if not len(self._trained):
+            nothing = np.zeros(self._trained.factors.shape[1], np.float32)
+            return nothing, nothing
+        users, items = (side[:: max(1, len(side) // _SAMPLE)] for side in sides)
+        return items.mean(axis=0), ((np.ptp(users, axis=0) > 0) & (np.ptp(items, axis=0) > 0)).astype("f4")
+
+    @cached_property
+    def _trained_scales(self) -> Floats:
+        blocks = np.array_split(self._trained.factors, len(self._trained) // _SAMPLE + 1)
+        return np.concatenate([_inverse_lengths(self._tastes(block)) for block in blocks])
+
+
+def _inverse_lengths(vectors: Floats) -> Floats:
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
+    inverse: Floats = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+    return inverse

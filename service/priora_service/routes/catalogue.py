@@ -1,0 +1,134 @@
+"""Items and users."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Body
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from priora.errors import NotFound
+from priora.fields import Id, Tags, Timestamp, Title
+from priora.store import catalogue, log
+from priora.store.database import Store
+from priora_service.operations import Here, InQuery, router
+from priora_service.recommender.answers import documented
+from priora_service.recommender.queries import Input, example
+from priora_service.routes.shapes import Deleted, OneOrMany, deleted, moment
+from priora_service.worker import Worker
+
+reads, writes = router("Items and users", "read"), router("Items and users", "write")
+
+
+class WhichItem(Input):
+    item_id: Id
+
+
+class WhichUser(Input):
+    user_id: Id
+
+
+class ItemEdit(WhichItem):
+    model_config = example(item_id="job-7", title="Data engineer", tags=["remote", "python"])
+
+    title: Title | None = None
+    tags: Tags | None = None
+    hidden: bool | None = None
+    expires_at: Timestamp | None = Field(None, description="From then on, no list holds the item.")
+
+
+class UserEdit(WhichUser):
+    model_config = example(user_id="ada", tags=["python", "senior"])
+
+    tags: Tags | None = None
+
+
+@documented(accepted=1, position=1043)
+class Accepted(TypedDict):
+    accepted: int
+    position: int
+
+
+class Item(TypedDict):
+    item_id: str
+    title: str | None
+    tags: list[str]
+    hidden: bool
+    expires_at: datetime | None
+
+
+class User(TypedDict):
+    user_id: str
+    tags: list[str]
+
+
+@writes.put("/v1/items")
+async def put_items(worker: Here, items: Annotated[list[ItemEdit], OneOrMany(ItemEdit), Body()]) -> Accepted:
+    """Add or change one item or an array of them. An omitted field stays, and null clears it."""
+    return await _put(worker, catalogue.Item, items)
+
+
+@writes.put("/v1/users")
+async def put_users(worker: Here, users: Annotated[list[UserEdit], OneOrMany(UserEdit), Body()]) -> Accepted:
+    """Add or change one user or an array of them. An omitted field stays, and null clears it."""
+    return await _put(worker, catalogue.User, users)
+
+
+@reads.get("/v1/items")
+def get_item(worker: Here, query: InQuery[WhichItem]) -> Item:
+    """An item that has been put, or that has an interaction."""
+    item = _get(worker.store, catalogue.Item, query.item_id)
+    return {
+        "item_id": item.item_id,
+        "title": item.title,
+        "tags": list(item.tags),
+        "hidden": item.hidden,
+        "expires_at": moment(item.expires_at),
+    }
+
+
+@reads.get("/v1/users")
+def get_user(worker: Here, query: InQuery[WhichUser]) -> User:
+    """A user who has been put, or who has an interaction."""
+    user = _get(worker.store, catalogue.User, query.user_id)
+    return {"user_id": user.user_id, "tags": list(user.tags)}
+
+
+@writes.delete("/v1/items")
+async def delete_item(worker: Here, query: InQuery[WhichItem]) -> Deleted:
+    """Delete an item and its interactions. It stays out of every list until it is put again."""
+    return await _delete(worker, catalogue.delete_item, query.item_id)
+
+
+@writes.delete("/v1/users")
+async def erase_user(worker: Here, query: InQuery[WhichUser]) -> Deleted:
+    """Erase a user, their tags and their interactions from the database and from every answer."""
+    return await _delete(worker, catalogue.erase_user, query.user_id)
+
+
+async def _put(worker: Worker, kind: type[catalogue.Entry], edits: Sequence[Input]) -> Accepted:
+    def store() -> int:
+        return catalogue.put(
+            worker.store, kind, [{n: getattr(e, n) for n in e.model_fields_set} for e in edits]
+        )
+
+    position = await asyncio.to_thread(store)
+    await worker.include(position)
+    return {"accepted": len(edits), "position": position}
+
+
+def _get(store: Store, kind: type[catalogue.Entry], identifier: str) -> catalogue.Entry:
+    found = catalogue.get(store, kind, [identifier])
+    if not found and log.find(store, limit=1, before=None, **{kind._fields[0]: identifier}):
+        return kind(identifier)
+    if not found or getattr(found[0], "deleted", False):
+        raise NotFound(f"there is no {kind.__name__.lower()} {identifier!r}")
+    return found[0]
+
+
+async def _delete(worker: Worker, delete: Callable[[Store, str], log.Deleted], identifier: str) -> Deleted:
+    outcome = await asyncio.to_thread(delete, worker.store, identifier)
+    await worker.include(outcome.position)
+    return deleted(outcome)

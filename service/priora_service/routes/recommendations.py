@@ -1,0 +1,60 @@
+"""Asking a model."""
+
+from priora_service.operations import Here, InQuery, router
+from priora_service.recommender import answers, explanation, lists, neighbours, pairs, queries
+
+reads = router("Recommendations", "read")
+
+
+@reads.get("/v1/recommendations")
+async def recommend(worker: Here, query: InQuery[queries.ListQuery]) -> answers.Recommendations:
+    """The best items for a user. An unknown user gets what is popular."""
+    answer = await worker.answer(lists.recommend, query)
+    worker.metrics.observe_list(query.model, answer["source"])
+    return answer
+
+
+@reads.post("/v1/recommendations")
+async def recommend_for_session(worker: Here, query: queries.SessionQuery) -> answers.Recommendations:
+    """The same, for an anonymous session's `history` or among given `candidates`. Nothing is stored."""
+    return await recommend(worker, query)
+
+
+@reads.post("/v1/recommendations/batch")
+async def recommend_batch(worker: Here, query: queries.BatchQuery) -> answers.Batch:
+    """A list for each of many users, all from one version."""
+    answer = await worker.answer(lists.recommend_batch, query)
+    for result in answer["results"]:
+        if result["source"]:
+            worker.metrics.observe_list(query.model, result["source"])
+    return answer
+
+
+@reads.get("/v1/preference")
+async def compare(worker: Here, query: InQuery[queries.PreferenceQuery]) -> answers.Preference:
+    """The calibrated probability that a user prefers one item to another."""
+    return await worker.answer(pairs.compare, query)
+
+
+@reads.post("/v1/predictions")
+async def predict(worker: Here, query: queries.PredictionQuery) -> answers.Predictions:
+    """A user's score for each of the given items, unfiltered and in the order asked."""
+    return await worker.answer(pairs.predict, query)
+
+
+@reads.get("/v1/similar-items")
+async def find_similar_items(worker: Here, query: InQuery[queries.SimilarQuery]) -> answers.SimilarItems:
+    """The items that appeal to the same tastes as this one."""
+    return await worker.answer(neighbours.similar_items, query)
+
+
+@reads.get("/v1/audience")
+async def find_audience(worker: Here, query: InQuery[queries.AudienceQuery]) -> answers.Audience:
+    """The users most likely to want an item."""
+    return await worker.answer(neighbours.audience, query)
+
+
+@reads.get("/v1/explanation")
+async def explain(worker: Here, query: InQuery[queries.ExplanationQuery]) -> answers.Explanation:
+    """An item's rank in a user's list and the history behind it, or the rule that removed it."""
+    return await worker.answer(explanation.explain, query)
