@@ -1,0 +1,95 @@
+"""priora export and its relatives, backup and restore."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from priora.config.settings import DEFAULT_MODEL
+from priora.ingest.options import Kind
+from priora_cli.console import ModelOption, deployment, stderr, stdout
+
+app = typer.Typer()
+
+File = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE",
+        help="Its suffix gives the format: .csv, .tsv, .jsonl or .parquet. - is standard output.",
+    ),
+]
+Format = Annotated[
+    str | None, typer.Option("--format", metavar="FORMAT", help="The format, whatever the suffix.")
+]
+Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a zip archive.")]
+
+
+@app.command("export")
+def export_interactions(file: File, file_format: Format = None) -> None:
+    """Export the interactions."""
+    _export("interactions", file, file_format)
+
+
+@app.command("export-items")
+def export_items(file: File, file_format: Format = None) -> None:
+    """Export items' titles, tags and availability."""
+    _export("items", file, file_format)
+
+
+@app.command("export-users")
+def export_users(file: File, file_format: Format = None) -> None:
+    """Export users' tags."""
+    _export("users", file, file_format)
+
+
+@app.command("export-factors")
+def export_factors(
+    file: File,
+    users: Annotated[bool, typer.Option("--users/--items", help="Whose factors.")] = False,
+    model: ModelOption = DEFAULT_MODEL,
+    version: Annotated[int | None, typer.Option(metavar="N", help="By default, the live one.")] = None,
+    file_format: Format = None,
+) -> None:
+    """Export a model's factors with their IDs. A score is the dot product of a user's and an item's."""
+    from priora.ingest import exporting
+    from priora.store import registry
+
+    with deployment() as (_, store):
+        chosen = registry.get_version(store, model, version)
+        factors = store.files.load(chosen.directory).model
+    side, name = (factors.users, "user") if users else (factors.items, "item")
+    count = exporting.export_factors(side, f"{name}_id", file, file_format)
+    _report(file, f"{count:,} {name}s' factors from version {chosen.version} of model {model}")
+
+
+@app.command("backup")
+def back_up(file: Archive) -> None:
+    """Save the database and the models as of one moment. The service can keep running."""
+    from priora.store import backup
+    from priora_migrations import HEAD
+
+    with deployment() as (_, store):
+        saved = backup.back_up(store, file, HEAD)
+    stdout.print(f"Saved {saved.interactions:,} interactions and {saved.versions} model versions in {file}")
+
+
+@app.command()
+def restore(file: Archive) -> None:
+    """Restore a backup into an empty deployment, on either kind of database."""
+    from priora.store import backup
+    from priora_migrations import HEAD
+
+    with deployment() as (_, store):
+        restored = backup.restore(store, file, HEAD)
+    stdout.print(f"Restored {restored.interactions:,} interactions and {restored.versions} model versions")
+
+
+def _export(kind: Kind, file: Path, file_format: str | None) -> None:
+    from priora.ingest import exporting
+
+    with deployment() as (_, store):
+        _report(file, f"{exporting.export(store, file, kind, file_format):,} {kind}")
+
+
+def _report(file: Path, content: str) -> None:
+    stderr.print(f"Exported {content}" + ("" if str(file) == "-" else f" to {file}"))

@@ -1,0 +1,231 @@
+"""priora import, import-items, import-users and pull."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from priora.errors import InvalidInput, NotFound, PrioraError
+from priora.ingest.options import Kind, Options
+from priora_cli.console import JsonOption, deployment, print_json, stderr, stdout
+
+if TYPE_CHECKING:
+    from priora.ingest.importing import Outcome, Reader
+
+app = typer.Typer()
+
+
+def _option(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+
+def _column(name: str, content: str) -> Any:
+    return _option(f"--{name}-column", "COLUMN", f"The column of {content}.")
+
+
+File = Annotated[
+    Path | None,
+    typer.Argument(
+        metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx, compressed or not; - is standard input."
+    ),
+]
+Url = Annotated[
+    str | None, _option("--from", "URL", "A PostgreSQL, MySQL or SQLite database to read instead.")
+]
+Query = Annotated[str | None, _option("--query", "SQL", "The SELECT to run there.")]
+UserColumn = Annotated[str | None, _column("user", "user IDs, by name or by number from 1")]
+ItemColumn = Annotated[str | None, _column("item", "item IDs, by name or by number from 1")]
+TagColumns = Annotated[list[str] | None, _column("tag", "tags; may repeat")]
+WordColumns = Annotated[list[str] | None, _column("words", "text whose words become tags; may repeat")]
+TagSeparator = Annotated[str | None, _option("--tag-separator", "TEXT", "What parts the tags in a cell.")]
+Exclude = Annotated[
+    list[str] | None,
+    _option("--exclude", "COLUMN=PATTERN", "Leave out matching rows; * is any text. May repeat."),
+]
+Encoding = Annotated[str, _option("--encoding", "NAME", "The text's encoding, if it is not UTF-8.")]
+Delimiter = Annotated[str | None, _option("--delimiter", "TEXT", r"What parts the columns; \t is a tab.")]
+HasHeader = Annotated[
+    bool | None, typer.Option("--header/--no-header", help="Whether a row names the columns.")
+]
+Sheet = Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook.")]
+TimeFormat = Annotated[
+    str | None, _option("--time-format", "FORMAT", "dmy, mdy, ymd, epoch, excel, or a strptime pattern.")
+]
+SkipInvalid = Annotated[
+    bool, typer.Option("--skip-invalid", help="Import the good rows and write the rest to a file.")
+]
+Rejects = Annotated[
+    Path | None, _option("--rejects", "FILE", "That file; by default NAME.rejects.csv, here.")
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show how the data would be read, and store nothing.")
+]
+
+
+@app.command("import")
+def import_interactions(
+    file: File = None,
+    url: Url = None,
+    query: Query = None,
+    user_id: UserColumn = None,
+    item_id: ItemColumn = None,
+    rating: Annotated[str | None, _column("rating", "ratings, or 'none'")] = None,
+    event_column: Annotated[str | None, _column("event", "event names, or 'none'")] = None,
+    timestamp: Annotated[str | None, _column("time", "times, or 'none'")] = None,
+    event_id: Annotated[str | None, _column("event-id", "each interaction's own ID, or 'none'")] = None,
+    event: Annotated[str | None, _option("--event", "NAME", "The event of rows that name none.")] = None,
+    exclude: Exclude = None,
+    time_format: TimeFormat = None,
+    decimal_mark: Annotated[str | None, _option("--decimal-mark", "MARK", "A point or a comma.")] = None,
+    encoding: Encoding = Options.encoding,
+    delimiter: Delimiter = None,
+    header: HasHeader = None,
+    sheet: Sheet = None,
+    skip_invalid: SkipInvalid = False,
+    rejects: Rejects = None,
+    dry_run: DryRun = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Import interactions from a file or from your database."""
+    _import("interactions", **locals())
+
+
+@app.command("import-items")
+def import_items(
+    file: File = None,
+    url: Url = None,
+    query: Query = None,
+    item_id: ItemColumn = None,
+    title: Annotated[str | None, _column("title", "titles, or 'none'")] = None,
+    tag_columns: TagColumns = None,
+    word_columns: WordColumns = None,
+    tag_separator: TagSeparator = None,
+    hidden: Annotated[str | None, _column("hidden", "flags that hide an item, or 'none'")] = None,
+    available: Annotated[str | None, _column("available", "flags that show an item, or 'none'")] = None,
+    expires_at: Annotated[str | None, _column("expires", "expiry times, or 'none'")] = None,
+    exclude: Exclude = None,
+    time_format: TimeFormat = None,
+    encoding: Encoding = Options.encoding,
+    delimiter: Delimiter = None,
+    header: HasHeader = None,
+    sheet: Sheet = None,
+    skip_invalid: SkipInvalid = False,
+    rejects: Rejects = None,
+    dry_run: DryRun = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Import items' titles, tags and availability."""
+    _import("items", **locals())
+
+
+@app.command("import-users")
+def import_users(
+    file: File = None,
+    url: Url = None,
+    query: Query = None,
+    user_id: UserColumn = None,
+    tag_columns: TagColumns = None,
+    word_columns: WordColumns = None,
+    tag_separator: TagSeparator = None,
+    exclude: Exclude = None,
+    encoding: Encoding = Options.encoding,
+    delimiter: Delimiter = None,
+    header: HasHeader = None,
+    sheet: Sheet = None,
+    skip_invalid: SkipInvalid = False,
+    rejects: Rejects = None,
+    dry_run: DryRun = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Import users' tags."""
+    _import("users", **locals())
+
+
+@app.command()
+def pull(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[SOURCE]...", help="By default, all.")] = None,
+    from_start: Annotated[bool, typer.Option("--from-start", help="Read everything again.")] = False,
+) -> None:
+    """Import what is new in the sources that priora.toml declares."""
+    from priora.ingest import sources
+
+    failed = False
+    with deployment() as (settings, store):
+        if unknown := [name for name in names or () if name not in settings.sources]:
+            raise NotFound(f"priora.toml declares no source {unknown[0]!r}")
+        if not settings.sources:
+            raise NotFound("no source is declared; add a [sources.NAME] table to priora.toml")
+        for name in names or settings.sources:
+            source = settings.sources[name]
+            try:
+                stdout.print(
+                    f"{name}: {_describe(source.kind, sources.pull(store, name, source, from_start))}"
+                )
+            except PrioraError as error:
+                stderr.print(f"Error: source {name}: {error}")
+                failed = True
+    raise typer.Exit(int(failed))
+
+
+def _import(
+    kind: Kind,
+    file: Path | None,
+    url: str | None,
+    query: str | None,
+    dry_run: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    from priora.ingest import importing
+    from priora_cli.import_progress import Terminal
+
+    options = _options(kind, file, flags)
+    read = _reader(kind, file, url, query, options)
+    with Terminal(stderr if as_json else stdout) as watcher:
+        if dry_run:
+            outcome = importing.rehearse(read, kind, options, watcher)
+        else:
+            with deployment() as (_, store):
+                outcome = importing.import_table(store, read, kind, options, watcher)
+    if as_json:
+        print_json(outcome._asdict())
+    elif dry_run:
+        stdout.print(f"Dry run: nothing was stored. Valid rows: {outcome.added:,}.")
+    else:
+        stdout.print(_describe(kind, outcome))
+
+
+def _describe(kind: Kind, outcome: "Outcome") -> str:
+    parts = [f"Imported {outcome.added:,} {kind.removesuffix('s') if outcome.added == 1 else kind}"]
+    if outcome.duplicates:
+        parts.append(f"{outcome.duplicates:,} already stored")
+    if outcome.excluded:
+        parts.append(f"{outcome.excluded:,} excluded")
+    if outcome.rejected:
+        parts.append(f"{outcome.rejected:,} invalid, written to {outcome.rejects_file}")
+    return "; ".join(parts)
+
+
+def _options(kind: Kind, file: Path | None, flags: dict[str, Any]) -> Options:
+    from priora.ingest.names import FIELDS
+
+    given = {name: value for name, value in flags.items() if value is not None}
+    flag_names = {field: "event_column" if field == "event" else field for field in FIELDS[kind]}
+    columns = {field: given.pop(flag) for field, flag in flag_names.items() if flag in given}
+    if given.get("delimiter") in (r"\t", "tab"):
+        given["delimiter"] = "\t"
+    stem = (file.name if file else "").partition(".")[0].strip("-") or kind
+    return Options(**{"rejects": Path(f"{stem}.rejects.csv"), **given}, columns=columns)
+
+
+def _reader(kind: Kind, file: Path | None, url: str | None, query: str | None, options: Options) -> "Reader":
+    from priora.ingest import files, queries
+
+    if file is not None and url is None and query is None:
+        if options.rejects and options.rejects.resolve() == file.resolve():
+            raise InvalidInput("--rejects names the file that is being imported")
+        return partial(files.read_file, path=file, kind=kind, options=options)
+    if file is None and url is not None and query is not None:
+        return partial(queries.read_query, url=url, query=query)
+    raise InvalidInput("give either a FILE, or both --from URL and --query SQL")

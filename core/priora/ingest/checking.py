@@ -1,0 +1,164 @@
+"""Every row is read and checked before any is stored.
+
+The result is the workspace's table `checked`, with line, fault, and each field's value. Where a field has no
+value, FIELD_text is '' for an empty cell and NULL for one that was left out.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from priora import fields
+from priora.errors import InvalidInput
+from priora.ingest import columns, names, values, writing
+from priora.ingest.columns import Columns
+from priora.ingest.options import Options
+from priora.ingest.table import Table, cell_names
+from priora.ingest.tags import TagParser
+from priora.ingest.workspace import Workspace, literal
+
+_FAULTS_SHOWN = 10
+_SMALLEST_EPOCH = 1e8
+
+
+@dataclass(frozen=True)
+class Checked:
+    fields: list[str]
+    good: int
+    bad: int
+    excluded: int
+
+
+def check(work: Workspace, table: Table, chosen: Columns, options: Options) -> Checked:
+    texts = {field: _text(table, column) for field, column in chosen.fields.items()}
+    _add_given_texts(texts, options)
+    readings = {
+        field: values.reading(field, f"{field}_text", options, table.cells == "typed") for field in texts
+    }
+    if tagged := [_text(table, column) for column in (*chosen.tags, *chosen.words)]:
+        texts["tags"] = (
+            f"CASE WHEN coalesce({', '.join(tagged)}) NOT NULL THEN json_array({', '.join(tagged)})::TEXT END"
+        )
+        labels = [table.names[column] or f"column {column + 1}" for column in chosen.tags]
+        readings["tags"] = values.Reading(
+            "TEXT", "NULL::TEXT", lambda rows: TagParser(labels, rows, options.tag_separator)
+        )
+    work.run(f"""
+        CREATE TABLE checked AS
+        SELECT line, fault, excluded, {", ".join(f"{f}, CASE WHEN {f} IS NULL THEN {f}_text END AS {f}_text" for f in texts)}
+        FROM (
+            SELECT *, {", ".join(f"{reading.usual} AS {field}" for field, reading in readings.items())}
+            FROM (
+                SELECT line, {_row_fault(table, chosen)} AS fault, {_is_excluded(table, options)} AS excluded,
+                    {", ".join(f"{text} AS {field}_text" for field, text in texts.items())}
+                FROM ({table.rows}) WHERE {_holds_data(table, chosen)}))""")
+    excluded = work.value("DELETE FROM checked WHERE excluded AND fault IS NULL")
+    for field, reading in readings.items():
+        _read_the_rest(work, field, reading)
+    if not table.has_header and "rating" in texts and "rating" not in options.columns:
+        _refuse_times_as_ratings(work, chosen)
+    ((total, bad),) = work.stream("SELECT count(*), count(fault) FROM checked")
+    return Checked(list(texts), total - bad, bad, excluded)
+
+
+def describe_faults(work: Workspace, table: Table, checked: Checked) -> str:
+    first = f"SELECT line, fault FROM checked WHERE fault NOT NULL ORDER BY line LIMIT {_FAULTS_SHOWN}"
+    shown = [f"{table.unit} {line}: {fault}" for line, fault in work.stream(first)]
+    if checked.bad == 1:
+        return shown[0]
+    more = [f"and {checked.bad - len(shown):,} more"] if checked.bad > len(shown) else []
+    return "\n  ".join(
+        [f"{checked.bad:,} of {checked.bad + checked.good:,} rows are invalid:", *shown, *more]
+    )
+
+
+def write_rejects(work: Workspace, table: Table, path: Path) -> None:
+    """The bad rows as they were, after their line and cause, so that they can be mended and imported."""
+    header = [name or f"column {at + 1}" for at, name in enumerate(table.names)]
+    cells = ", ".join(_text(table, at) for at in range(len(header)))
+    rejected = f"""SELECT line::TEXT, checked.fault, {cells}
+        FROM checked JOIN ({table.rows}) USING (line) WHERE checked.fault NOT NULL ORDER BY line"""
+    writing.write_csv(work, path, [*writing.REJECTS_HEADER, *header], rejected)
+
+
+def _text(table: Table, column: int) -> str:
+    cell = f"c{column}"
+    if table.cells == "typed":
+        # \N is how MySQL and PostgreSQL write a null.
+        return rf"CASE WHEN regexp_matches({cell}, '^[\s\pZ\\]|[\s\pZ]$') THEN regexp_replace({cell}, '^\\N$|^[\s\pZ]+|[\s\pZ]+$', '', 'g') ELSE {cell} END"
+    return writing.unguarded(cell) if table.cells == "exported" else cell
+
+
+def _add_given_texts(texts: dict[str, str], options: Options) -> None:
+    if options.event is not None:
+        try:
+            event = literal(fields.parse_id(options.event))
+        except ValueError as error:
+            raise InvalidInput(f"--event {error}") from None
+        texts["event"] = f"coalesce(nullif({texts.get('event', 'NULL')}, ''), {event})"
+    if options.event_id_prefix:
+        texts["event_id"] = f"{literal(options.event_id_prefix)} || nullif({texts['event_id']}, '')"
+
+
+def _holds_data(table: Table, chosen: Columns) -> str:
+    """Leaves out empty rows, and the header where it comes again in files that were joined end to end."""
+    cells = ", ".join(cell_names(len(table.names)))
+    key = next(iter(chosen.fields.values()))
+    filled = f"fault NOT NULL OR trim(concat({cells}), ' \t\x1a') <> ''"
+    if table.has_header and table.cells != "exact" and len(table.names) > 1:
+        same = (f"trim(c{at}, ' \ufeff') = {literal(name)}" for at, name in enumerate(table.names))
+        filled = f"({filled}) AND NOT coalesce({' AND '.join(same)}, false)"
+    # Almost every row is settled by a glance at its ID.
+    obvious = f"c{key} >= '!' AND NOT contains(c{key}, {literal(table.names[key] or chr(10))})"
+    return f"CASE WHEN {obvious} THEN true ELSE {filled} END"
+
+
+def _row_fault(table: Table, chosen: Columns) -> str:
+    unfit = (
+        f"CASE WHEN {table.unfit_for_id[column]} THEN '{field} must be text or a whole number' END"
+        for field, column in chosen.fields.items()
+        if table.unfit_for_id and field in (*names.REQUIRED, "event", "event_id")
+    )
+    return f"coalesce({', '.join(['fault', *unfit])})"
+
+
+def _is_excluded(table: Table, options: Options) -> str:
+    tests = ["false"]
+    for rule in options.exclude:
+        name, equals, pattern = rule.partition("=")
+        if not equals:
+            raise InvalidInput(f"--exclude takes COLUMN=PATTERN, such as 'status=cancel*', not {rule!r}")
+        tests.append(f"coalesce({_text(table, columns.find(table, name))}, '') GLOB {literal(pattern)}")
+    return " OR ".join(tests)
+
+
+def _read_the_rest(work: Workspace, field: str, reading: values.Reading) -> None:
+    """Give Python the texts that SQL left, and note the value or the fault of each."""
+    text = f"{field}_text"
+    if field in names.REQUIRED:
+        missing = f"fault IS NULL AND {field} IS NULL AND coalesce({text}, '') = ''"
+        work.run(f"UPDATE checked SET fault = '{field} is missing' WHERE {missing}")
+    left = f"FROM checked WHERE {text} <> '' AND fault IS NULL"
+    parse = reading.parser(cell for (cell,) in work.stream(f"SELECT DISTINCT {text} {left}"))
+    if not work.value(f"SELECT count(*) {left}"):
+        return
+
+    def results() -> Iterator[tuple[str, object, str | None]]:
+        for (cell,) in work.stream(f"SELECT DISTINCT {text} {left}"):
+            try:
+                yield cell, parse(cell), None
+            except ValueError as error:
+                yield cell, None, f"{field} {cell[:40] + '…' * (len(cell) > 40)!r} {error}"
+
+    work.run(f"""
+        UPDATE checked SET {field} = nullif(value, '')::{reading.type}, fault = nullif(cause, '')
+        FROM {work.spool(results(), ["text", "value", "cause"])} WHERE {text} = text AND fault IS NULL""")
+
+
+def _refuse_times_as_ratings(work: Workspace, chosen: Columns) -> None:
+    if work.value(f"SELECT min(rating) > {_SMALLEST_EPOCH} FROM checked"):
+        number = chosen.fields["rating"] + 1
+        raise InvalidInput(
+            f"with no header, column {number} is the rating, but it looks like a time;"
+            f" use --time-column {number} or --rating-column {number}"
+        )

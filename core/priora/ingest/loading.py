@@ -1,0 +1,118 @@
+"""From checked rows to the store, leaving out what it holds already."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from typing import Any
+
+from priora import fields
+from priora.ingest.checking import Checked
+from priora.ingest.workspace import Workspace
+from priora.store import catalogue, imports
+from priora.store.catalogue import Entry
+from priora.store.imports import CONTENT, Pace
+
+Progress = Callable[[int, int], None]
+
+# A larger import is stored user by user, so that each commit rewrites only a few pages of the users' index.
+_MOST_ROWS_IN_FILE_ORDER = 200_000
+_ENTRIES_PER_TRANSACTION = 2_000
+_USERS_PER_QUERY = 1_000
+_TYPES = {"rating": "DOUBLE", "timestamp": "BIGINT"}
+
+
+def load_interactions(work: Workspace, pace: Pace, checked: Checked, progress: Progress) -> int:
+    """Return how many were new. They become visible together."""
+    work.run("DELETE FROM checked WHERE fault NOT NULL")
+    columns = [field for field in checked.fields if work.value(f"SELECT count({field}) FROM checked")]
+    if "event_id" in columns:
+        work.run("""DELETE FROM checked WHERE line IN (SELECT line FROM checked WHERE event_id NOT NULL
+            QUALIFY row_number() OVER (PARTITION BY event_id ORDER BY line) > 1)""")
+    if columns and not imports.is_empty(pace.store):
+        _drop_stored_content(work, pace, columns)
+    total = work.value("SELECT count(*) FROM checked")
+    if not total:
+        return 0
+    first = imports.reserve(pace, total)
+    order = "line" if total <= _MOST_ROWS_IN_FILE_ORDER else "user_id, line"
+    ordered = f"SELECT {', '.join(columns)} FROM checked ORDER BY {order}"
+    result = work.run(f"SELECT {first - 1} + row_number() OVER (), * FROM ({ordered})")
+    added = done = 0
+    while rows := result.fetchmany(pace.rows):
+        added += imports.add(pace, ["position", *columns], rows)
+        done += len(rows)
+        progress(done, total)
+    imports.finish(pace, first, added)
+    return added
+
+
+def _drop_stored_content(work: Workspace, pace: Pace, columns: Sequence[str]) -> None:
+    """With no event_id, the nth row of some content is new unless n such rows are stored."""
+    nameless = f"FROM checked WHERE {'event_id IS NULL' if 'event_id' in columns else 'true'}"
+    own = {name: name if name in columns else f"NULL::{_TYPES.get(name, 'TEXT')}" for name in CONTENT}
+    time = own["timestamp"]
+    ((earliest, latest, timeless),) = work.stream(
+        f"SELECT min({time}), max({time}), bool_or({time} IS NULL) {nameless}"
+    )
+    users = work.run(f"SELECT DISTINCT user_id {nameless} ORDER BY user_id")
+    batches = iter(lambda: [user_id for (user_id,) in users.fetchmany(_USERS_PER_QUERY)], [])
+    period = None if earliest is None else (earliest, latest)
+    stored = work.spool(imports.stored_content(pace.store, batches, period, timeless), CONTENT)
+    typed = ", ".join(f"nullif({name}, '')::{_TYPES.get(name, 'TEXT')} AS {name}" for name in CONTENT)
+    content = ", ".join(f"{value} AS {name}" for name, value in own.items())
+    same = " AND ".join(f"ours.{name} IS NOT DISTINCT FROM stored.{name}" for name in CONTENT)
+    work.run(f"""DELETE FROM checked WHERE line IN (
+        SELECT line FROM (SELECT line, {content} {nameless}) AS ours
+        JOIN (SELECT {typed}, count(*) AS copies FROM {stored} GROUP BY ALL) AS stored ON {same}
+        QUALIFY row_number() OVER (PARTITION BY {", ".join(f"ours.{name}" for name in CONTENT)} ORDER BY line) <= copies)""")
+
+
+def load_entries(
+    work: Workspace, pace: Pace, kind: type[Entry], checked: Checked, gather_tags: bool, progress: Progress
+) -> tuple[int, int]:
+    """Return how many items or users there were, and how many of them were new or changed."""
+    key, *others = checked.fields
+    total = work.value(f"SELECT count(DISTINCT {key}) FROM checked WHERE fault IS NULL")
+    cells = "".join(f", {field}, {field}_text NOT NULL" for field in others)
+    rows = work.stream(f"SELECT {key}{cells} FROM checked WHERE fault IS NULL ORDER BY {key}, line")
+    edits = (
+        {key: identifier, **dict(_edit(others, list(repeats), gather_tags))}
+        for identifier, repeats in groupby(rows, itemgetter(0))
+    )
+    changed = done = 0
+    while batch := list(islice(edits, _ENTRIES_PER_TRANSACTION)):
+        stored = {entry[0]: entry for entry in catalogue.get(pace.store, kind, [edit[key] for edit in batch])}
+        if news := [edit for edit in batch if _changes(stored.get(edit[key]), edit)]:
+            pace.pause()
+            catalogue.put(pace.store, kind, news)
+            pace.release()
+        changed, done = changed + len(news), done + len(batch)
+        progress(done, total)
+    return total, changed
+
+
+def _edit(
+    names: Sequence[str], rows: Sequence[Sequence[Any]], gather_tags: bool
+) -> Iterator[tuple[str, Any]]:
+    """Where an ID repeats, as in a list of orders, a field takes its commonest value, and the last of equals."""
+    for at, name in enumerate(names):
+        given = [row[2 * at + 1] for row in rows if row[2 * at + 1] is not None or row[2 * at + 2]]
+        if not given:
+            continue
+        filled = Counter(value for value in reversed(given) if value not in (None, "[]"))
+        value = max(filled, key=filled.__getitem__, default=None)
+        if name == "tags":
+            lists = map(json.loads, given if gather_tags else [value or "[]"])
+            yield name, list(dict.fromkeys(chain.from_iterable(lists)))[: fields.MAX_TAGS]
+        elif name in ("hidden", "available"):
+            yield "hidden", value is (name == "hidden")
+        else:
+            yield name, value
+
+
+def _changes(stored: Entry | None, edit: dict[str, Any]) -> bool:
+    if stored is None or getattr(stored, "deleted", False):
+        return True
+    return any(getattr(stored, name) != value for name, value in edit.items())

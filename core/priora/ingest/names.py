@@ -1,0 +1,106 @@
+"""What people call each column."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from priora.ingest.options import Kind
+
+Tiers = Sequence[frozenset[str]]
+"""Names from the surest to the vaguest. Two columns in the first tier that matches are an ambiguity."""
+
+
+def _words(words: str, endings: str = "") -> frozenset[str]:
+    return frozenset(word + ending for word in words.split() for ending in endings.split() or [""])
+
+
+_USERS = "user customer cust client member visitor account candidate applicant buyer shopper reviewer person"
+_ITEMS = (
+    "item product movie film job vacancy listing posting article book track song video content game business"
+)
+_ID = "id no number code key uuid"
+_USER_ID = _words(_USERS, _ID) | _words("uid")
+_ITEM_ID = _words(_ITEMS, _ID) | _words("iid sku skuid stockcode asin isbn")
+_HAPPENINGS = (
+    "event interaction action invoice order ordered purchase purchased transaction review rating rated"
+    " view viewed click clicked applied occurred created"
+)
+
+FIELDS: Mapping[Kind, Mapping[str, Tiers]] = {
+    "interactions": {
+        "user_id": [_USER_ID, _words(_USERS), _words("username")],
+        "item_id": [_ITEM_ID, _words(_ITEMS)],
+        "event": [_words("event eventtype eventname action actiontype interaction interactiontype behavior")],
+        "rating": [_words("rating ratings stars starrating userrating bookrating score reviewscore overall")],
+        "timestamp": [
+            _words("timestamp"),
+            _words("time date datetime ts epoch unixtime unixtimestamp timestampms unixreviewtime when")
+            | _words(_HAPPENINGS, "at on date time datetime timestamp ts"),
+            _words("created"),
+        ],
+        "event_id": [_words("eventid interactionid")],
+    },
+    "items": {
+        "item_id": [_ITEM_ID, _words("id"), _words(_ITEMS)],
+        "title": [_words("title") | _words(_ITEMS, "title name"), _words("name"), _words("description")],
+        "hidden": [_words("hidden ishidden")],
+        "available": [_words("available isavailable active isactive visible isvisible instock")],
+        "expires_at": [
+            _words("expires expiry expiration closing", "at on date time") | _words("expires expiry")
+        ],
+    },
+    "users": {"user_id": [_USER_ID, _words("id"), _words(_USERS), _words("username")]},
+}
+REQUIRED = ("user_id", "item_id")
+
+TAG_LISTS = _words("tags tag genres genre categories category keywords skills labels interests")
+TAG_ATTRIBUTES: Mapping[Kind, frozenset[str]] = {
+    "interactions": frozenset(),
+    "items": frozenset(),
+    "users": _words("age agegroup gender occupation segment country"),
+}
+
+FLAGS = {
+    "user_id": "--user-column",
+    "item_id": "--item-column",
+    "event": "--event-column",
+    "rating": "--rating-column",
+    "timestamp": "--time-column",
+    "event_id": "--event-id-column",
+    "title": "--title-column",
+    "hidden": "--hidden-column",
+    "available": "--available-column",
+    "expires_at": "--expires-column",
+}
+
+BY_POSITION: Mapping[Kind, Sequence[str]] = {
+    "interactions": ("user_id", "item_id", "rating", "timestamp"),
+    "items": ("item_id", "title", "tags"),
+    "users": ("user_id", "tags"),
+}
+
+MOVIELENS_GENRES = (
+    *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary", "Drama"),
+    *(
+        "Fantasy",
+        "Film-Noir",
+        "Horror",
+        "Musical",
+        "Mystery",
+        "Romance",
+        "Sci-Fi",
+        "Thriller",
+        "War",
+        "Western",
+    ),
+)
+# These files have no header; their READMEs give the columns. The keys are kind, delimiter and width.
+MOVIELENS: Mapping[tuple[Kind, str, int], Sequence[str]] = {
+    ("items", "|", 24): ("movie id", "movie title", "release", "video release", "URL", *MOVIELENS_GENRES),
+    ("users", "|", 5): ("user id", "age", "gender", "occupation", "zip code"),
+    ("users", "::", 5): ("user id", "gender", "age", "occupation", "zip code"),
+}
+
+
+def simplify(name: str) -> str:
+    """`User ID`, `userId` and `user_id (required)` are one name."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name).casefold()

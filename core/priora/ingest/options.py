@@ -1,0 +1,30 @@
+"""What a user can say about an import that its data does not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Kind = Literal["interactions", "items", "users"]
+NO_COLUMN = "none"
+
+
+@dataclass(frozen=True)
+class Options:
+    """None means that the data decides. A column is given by its name, or by its number from 1."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # by field
+    tag_columns: Sequence[str] = ()
+    word_columns: Sequence[str] = ()
+    tag_separator: str | None = None
+    event: str | None = None
+    event_id_prefix: str = ""
+    exclude: Sequence[str] = ()  # each is COLUMN=PATTERN
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    time_format: str | None = None
+    decimal_mark: str | None = None
+    skip_invalid: bool = False
+    rejects: Path | None = None

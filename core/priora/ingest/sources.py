@@ -1,0 +1,114 @@
+"""Pulling what is new from a source that priora.toml declares.
+
+Rows commit late and cursor values tie, so each pull rereads an overlap, and the import drops what it has.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+
+from priora.config.sources import Source
+from priora.errors import InvalidInput
+from priora.ingest import names, queries
+from priora.ingest.importing import Outcome, import_table
+from priora.ingest.options import Options
+from priora.ingest.table import Table
+from priora.ingest.workspace import Workspace
+from priora.store import notes
+from priora.store.database import Store
+
+
+def pull(store: Store, name: str, source: Source, from_start: bool = False) -> Outcome:
+    """The cursor moves only once the rows are stored, so a failed pull loses nothing."""
+    note = f"source:{name}"
+    # Another query may select rows that this one has passed over.
+    fingerprint = hashlib.sha256(repr((source.query, source.cursor, source.kind)).encode()).hexdigest()
+    saved = notes.get(store, note) or {}
+    resumes = saved.get("fingerprint") == fingerprint and not from_start
+    reader = _Reader(source, saved["cursor"] if resumes else None)
+    outcome = import_table(store, reader.read, source.kind, _options(store, name, source))
+    notes.put(store, note, {"fingerprint": fingerprint, "cursor": reader.cursor})
+    return outcome
+
+
+def _options(store: Store, name: str, source: Source) -> Options:
+    key = source.key if source.kind == "interactions" else None
+    return Options(
+        columns={"event_id": key} if key else {},
+        # Two tables can both have a row 17. A real event_id stays as it is, to match one that was posted.
+        event_id_prefix=f"{name}:" if key and names.simplify(key) != "eventid" else "",
+        event=source.event if source.kind == "interactions" else None,
+        skip_invalid=source.skip_invalid,
+        rejects=store.home / f"{names.simplify(name)}.rejects.csv",
+    )
+
+
+@dataclass
+class _Reader:
+    source: Source
+    cursor: Any  # as JSON: {"number": ...}, {"time": ...}, or {"text": ...} for a time that is kept as text
+
+    def read(self, work: Workspace) -> Table:
+        with queries.run_query(self.source.url.get_secret_value(), self._query()) as (columns, rows):
+            if self.source.cursor is not None:
+                if self.source.cursor not in columns:
+                    raise InvalidInput(
+                        f"the cursor {self.source.cursor!r} is not one of the query's columns: {', '.join(columns)}"
+                    )
+                rows = self._following(rows, columns.index(self.source.cursor))
+            return queries.as_table(work, columns, rows)
+
+    def _query(self) -> sa.Executable:
+        query = queries.as_statement(self.source.query)
+        if self.source.cursor is None or self.cursor is None:
+            return query
+        column = sa.column(sa.quoted_name(self.source.cursor, quote=True))
+        since = sa.bindparam("since", _step_back(self.cursor, self.source.overlap), type_=sa.types.NullType())
+        rows = query.columns(column).subquery("source").c[0]
+        return sa.select(sa.text("*")).where((rows >= since) | rows.is_(None)).order_by(rows)
+
+    def _following(self, rows: queries.Rows, at: int) -> Iterator[Sequence[object]]:
+        highest: Any = None
+        for row in rows:
+            if row[at] is not None and (highest is None or _is_after(row[at], highest)):
+                highest = row[at]
+            yield row
+        if highest is not None:
+            self.cursor = _as_json(highest)
+
+
+def _is_after(value: Any, other: Any) -> bool:
+    try:
+        return bool(value > other)
+    except TypeError:
+        raise InvalidInput("the cursor column mixes values of different types") from None
+
+
+def _as_json(value: object) -> dict[str, Any]:
+    """A time is held back to the present, or one row dated next year would hide all until then."""
+    if isinstance(value, int | float | Decimal):
+        return {"number": int(value)}
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(str(value))
+        now = datetime.now(UTC)
+        moment = min(moment, now.astimezone(moment.tzinfo) if moment.tzinfo else now.replace(tzinfo=None))
+        if isinstance(value, date):
+            return {"time": moment.isoformat(), "has_hours": isinstance(value, datetime)}
+        return {"text": moment.isoformat(), "separator": str(value)[10:11]}
+    raise InvalidInput("the cursor column must hold numbers, or dates or times")
+
+
+def _step_back(cursor: dict[str, Any], overlap: int) -> object:
+    if "number" in cursor:
+        return cursor["number"] - overlap
+    moment = datetime.fromisoformat(cursor.get("time") or cursor["text"]) - timedelta(seconds=overlap)
+    if "time" in cursor:
+        return moment if cursor["has_hours"] else moment.date()
+    # Text is compared letter by letter, and a prefix sorts before all that begin with it.
+    return moment.isoformat(cursor["separator"])[:16] if cursor["separator"] else moment.date().isoformat()

@@ -1,0 +1,96 @@
+"""A scratch DuckDB, where rows are checked, sorted and converted in bounded memory."""
+
+import csv
+import glob
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+
+from priora.errors import InvalidInput
+from priora.processors import available_threads
+
+_MEMORY = "768MB"
+# Every thread of a sort needs its own share of that memory.
+_MOST_THREADS = 4
+_ROWS_PER_FETCH = 10_000
+
+
+class Workspace:
+    def __init__(self, folder: Path) -> None:
+        self._files = (folder / str(number) for number in count())
+        self._duck = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "memory_limit": _MEMORY,
+                "temp_directory": str(self.new_file()),
+                "threads": min(available_threads(), _MOST_THREADS),
+            }
+        )
+        self.run("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+
+    def new_file(self) -> Path:
+        return next(self._files)
+
+    def run(self, query: str) -> duckdb.DuckDBPyConnection:
+        """The result can be fetched until the next query is run."""
+        return self._duck.execute(query)
+
+    def value(self, query: str) -> Any:
+        return self.run(query).fetchall()[0][0]
+
+    def stream(self, query: str) -> Iterator[tuple[Any, ...]]:
+        result = self.run(query)
+        while rows := result.fetchmany(_ROWS_PER_FETCH):
+            yield from rows
+
+    def spool(self, rows: Iterable[Sequence[object]], names: Sequence[str]) -> str:
+        """Put rows on disk, and return SQL that reads them as text. None comes back as ''."""
+        file = self.new_file()
+        with file.open("w", encoding="utf-8", newline="") as stream:
+            csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
+        return read_text(file, names, """delim = ',', quote = '"', escape = '"'""")
+
+    def close(self) -> None:
+        self._duck.close()
+
+
+@contextmanager
+def workspace(parent: Path | None = None, prefix: str = ".priora-") -> Iterator[Workspace]:
+    """Its files go in a new folder under `parent`, by default the system's temporary one."""
+    with TemporaryDirectory(dir=parent, prefix=prefix) as folder, closing(Workspace(Path(folder))) as work:
+        try:
+            yield work
+        except duckdb.Error as error:
+            raise InvalidInput(first_line(error)) from error
+        except RuntimeError as error:
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def file_argument(file: Path) -> str:
+    """DuckDB would take brackets in a folder's name for a pattern, and `a=b` for a column."""
+    return f"{literal(glob.escape(str(file.absolute())))}, hive_partitioning = false"
+
+
+def read_text(file: Path, names: Sequence[str], dialect: str) -> str:
+    """SQL that splits lines into text columns. It guesses nothing, and no text is read as NULL."""
+    columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
+    return (
+        f"read_csv({file_argument(file)}, columns = {{{columns}}}, {dialect}, new_line = '\\n',"
+        " auto_detect = false, header = false, nullstr = chr(10), allow_quoted_nulls = false)"
+    )
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,179 @@
+"""Storing many interactions at once, beside a live service.
+
+An import reserves a range of positions, fills it in short transactions, and becomes visible with one last
+marker. There is one importer at a time, who first clears what an interrupted one left.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import Any
+
+import sqlalchemy as sa
+
+from priora import clock
+from priora.errors import Conflict
+from priora.store import leases, positions
+from priora.store.database import Store, in_pieces
+from priora.store.tables import imports, interactions
+
+Row = Sequence[Any]
+CONTENT = ("user_id", "item_id", "event", "rating", "timestamp")
+
+_LEASE = "importer"
+_SECONDS_PER_TRANSACTION = 0.1
+# A writer that waits for SQLite looks at least this often for its first tenth of a second.
+_PAUSE_SECONDS = 0.026
+_FEWEST_ROWS, _MOST_ROWS = 2_000, 100_000
+_ROWS_PER_STATEMENT = 100
+_POSTGRES_TYPES = {sa.Text: "text", sa.Double: "float8"}
+
+
+class Pace:
+    """Keeps a long job's transactions short, and leaves the service's writers a turn between them."""
+
+    def __init__(self, store: Store, lease: leases.Lease) -> None:
+        self.store, self.lease = store, lease
+        self.rows = 5 * _FEWEST_ROWS
+        self._released = 0.0
+
+    @contextmanager
+    def turn(self) -> Iterator[sa.Connection]:
+        """A transaction for about `self.rows` rows."""
+        self.pause()
+        with self.store.write() as connection:
+            began = time.monotonic()
+            self.lease.confirm(connection)
+            yield connection
+            fitting = self.rows * min(_SECONDS_PER_TRANSACTION / (time.monotonic() - began + 1e-3), 2)
+        self.rows = min(max(int(fitting), _FEWEST_ROWS), _MOST_ROWS)
+        self.release()
+
+    def pause(self) -> None:
+        if self.store.is_sqlite:
+            time.sleep(max(0, self._released + _PAUSE_SECONDS - time.monotonic()))
+
+    def release(self) -> None:
+        self._released = time.monotonic()
+
+
+@contextmanager
+def importer(store: Store, on_wait: Callable[[], None]) -> Iterator[Pace]:
+    """Become the only importer, after any other has finished."""
+    with ExitStack() as stack:
+        lease, waited = None, False
+        while lease is None:
+            try:
+                lease = stack.enter_context(leases.hold(store, _LEASE))
+            except Conflict:
+                if not waited:
+                    on_wait()
+                waited = True
+                time.sleep(0.5)
+        pace = Pace(store, lease)
+        _clear_unfinished(pace)
+        yield pace
+
+
+def is_empty(store: Store) -> bool:
+    with store.read() as connection:
+        return connection.scalar(sa.select(interactions.c.position).limit(1)) is None
+
+
+def stored_content(
+    store: Store, user_ids: Iterable[Sequence[str]], period: tuple[int, int] | None, timeless: bool
+) -> Iterator[Row]:
+    """The CONTENT of these users' rows that have no event_id, and a time in the period or, if asked, none."""
+    rows = sa.select(*interactions.c[CONTENT]).where(
+        interactions.c.user_id.in_(sa.bindparam("users", expanding=True)), interactions.c.event_id.is_(None)
+    )
+    queries = [rows.where(interactions.c.timestamp.between(*period))] if period else []
+    queries += [rows.where(interactions.c.timestamp.is_(None))] if timeless else []
+    for users in user_ids:
+        with store.read() as connection:
+            for query in queries:
+                yield from connection.execute(query.execution_options(yield_per=_MOST_ROWS), {"users": users})
+
+
+def reserve(pace: Pace, count: int) -> int:
+    """Begin an import of at most this many rows, and return its first position."""
+    with pace.store.write() as connection:
+        pace.lease.confirm(connection)
+        last = positions.reserve(connection, count)
+        connection.execute(imports.insert().values(first_position=last - count + 1, last_position=last))
+    return last - count + 1
+
+
+def add(pace: Pace, columns: Sequence[str], rows: Sequence[Row]) -> int:
+    """Store rows at reserved positions, but for those whose event_id is stored, and return how many."""
+    with pace.turn() as connection:
+        if "event_id" in columns:
+            rows = _without_stored_events(connection, rows, columns.index("event_id"))
+        insert_many(connection, columns, rows)
+    return len(rows)
+
+
+def finish(pace: Pace, first: int, added: int) -> None:
+    """An import that added nothing leaves the log's position alone, so that no retraining follows."""
+    ours = imports.c.first_position == first
+    with pace.store.write() as connection:
+        pace.lease.confirm(connection)
+        if added:
+            connection.execute(imports.update().where(ours).values(visible_at=positions.advance(connection)))
+        else:
+            connection.execute(imports.delete().where(ours))
+
+
+def insert_many(connection: sa.Connection, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    """Each database's quickest way in. Rows with no received_at arrived now."""
+    into = f"{interactions.name} ({', '.join(columns)}{'' if 'received_at' in columns else ', received_at'})"
+    now = () if "received_at" in columns else (clock.now(),)
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("PRAGMA cache_size = -65536")
+        marks = f"({', '.join(['?'] * len(columns) + list(map(str, now)))})"
+        whole = len(rows) - len(rows) % _ROWS_PER_STATEMENT
+        for size, starts in (
+            (_ROWS_PER_STATEMENT, range(0, whole, _ROWS_PER_STATEMENT)),
+            (1, range(whole, len(rows))),
+        ):
+            if values := [tuple(chain.from_iterable(rows[at : at + size])) for at in starts]:
+                connection.exec_driver_sql(f"INSERT INTO {into} VALUES {', '.join([marks] * size)}", values)
+        return
+    import psycopg
+
+    types = [_POSTGRES_TYPES.get(type(interactions.c[name].type), "int8") for name in columns]
+    cursor: Any = connection.connection.cursor()
+    try:
+        with cursor, cursor.copy(f"COPY {into} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(types + ["int8"] * len(now))
+            for row in rows:
+                copy.write_row((*row, *now))
+    except psycopg.Error as error:
+        raise sa.exc.DBAPIError(None, None, error) from error
+
+
+def _without_stored_events(connection: sa.Connection, rows: Sequence[Row], at: int) -> Sequence[Row]:
+    event_ids = [row[at] for row in rows if row[at] is not None]
+    if event_ids:
+        positions.lock(connection)  # or a post could store one of them between this look and the insert
+    among = interactions.c.event_id.in_(sa.bindparam("event_ids", expanding=True))
+    query = sa.select(interactions.c.event_id).where(among)
+    stored = {
+        found for piece in in_pieces(event_ids) for found in connection.scalars(query, {"event_ids": piece})
+    }
+    return [row for row in rows if row[at] not in stored]
+
+
+def _clear_unfinished(pace: Pace) -> None:
+    with pace.store.read() as connection:
+        unfinished = connection.execute(imports.select().where(imports.c.visible_at.is_(None))).all()
+    for first, last, _ in unfinished:
+        start = first
+        while start <= last:
+            with pace.turn() as connection:
+                stop = min(start + pace.rows - 1, last)
+                connection.execute(interactions.delete().where(interactions.c.position.between(start, stop)))
+                after = sa.select(sa.func.min(interactions.c.position)).where(interactions.c.position > stop)
+                start = connection.scalar(after) or last + 1
+        finish(pace, first, added=0)
