@@ -16,6 +16,8 @@ further departures:
 from collections.abc import Iterator
 from typing import Literal
 
+import numpy as np
+
 from priora_trainer.algorithms.algorithm import Algorithm, Epoch, Range, Run
 from priora_trainer.dataset import Dataset
 from priora_trainer.gibbs.chain import Chain, Half
@@ -41,8 +43,9 @@ def epochs(dataset: Dataset, config: BpmfConfig, run: Run) -> Iterator[Epoch]:
     covariance = (
         Lkj() if config.covariance == "lkj" else InverseWishart(extra_degrees=1 if config.plain else 10)
     )
-    # Factors start small and grow one by one as the data call for them. Idle ones would be slow to shrink.
-    return sample(dataset, config, run, Hyperprior(covariance, has_mean=True, first_spread=0.1), sweep)
+    # A factor's variance moves slowly either way, so they start as they mostly end: a few strong, many weak.
+    first_spreads = np.maximum(0.6 / np.arange(1, config.factors + 1), 0.1)
+    return sample(dataset, config, run, Hyperprior(covariance, has_mean=True), first_spreads, sweep)
 
 
 ALGORITHM = Algorithm(

@@ -9,6 +9,8 @@ of its own, and the rows' mean is sampled and moved by tags, all as in BPMF.
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from priora_trainer.algorithms import bpmf
 from priora_trainer.algorithms.algorithm import Algorithm, Epoch, Run
 from priora_trainer.dataset import Dataset
@@ -18,9 +20,10 @@ from priora_trainer.gibbs.scales import Spherical
 
 
 def epochs(dataset: Dataset, config: GibbsConfig, run: Run) -> Iterator[Epoch]:
-    # The factors share one variance, so no strong one can grow alone out of a start that is too small.
-    hyperprior = Hyperprior(Spherical(config.factors), has_mean=not config.plain, first_spread=0.2)
-    return sample(dataset, config, run, hyperprior, bpmf.sweep)
+    hyperprior = Hyperprior(Spherical(config.factors), has_mean=not config.plain)
+    # The products start with half the ratings' variance. From much less, the chain can stay flat for long.
+    first_spreads = np.full(config.factors, (0.5 / config.factors) ** 0.25)
+    return sample(dataset, config, run, hyperprior, first_spreads, bpmf.sweep)
 
 
 ALGORITHM = Algorithm(

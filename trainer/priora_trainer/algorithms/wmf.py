@@ -85,6 +85,24 @@ def epochs(dataset: Dataset, config: WmfConfig, run: Run) -> Iterator[Epoch]:
         )
 
 
+def adapt(dataset: Dataset) -> list[dict[str, float]]:
+    """The penalty removes each pattern whose singular value is under λ (1 + α₀/density) of the top one.
+
+    Noise reaches about 1/√(positives in a row) of it, so that is where the threshold goes.
+    """
+    cells = len(dataset.users) * len(dataset.items)
+    density, per_row = len(dataset) / cells, len(dataset) / cells**0.5
+    weight = min(6 * density**0.8, 1.0)
+    thresholds = (min(times / per_row**0.5, 0.6) for times in (1.0, 2.0, 0.5))
+    return [
+        {
+            "unobserved_weight": float(f"{weight:.2g}"),
+            "regularization": float(f"{t / (1 + weight / density):.2g}"),
+        }
+        for t in thresholds
+    ]
+
+
 ALGORITHM = Algorithm(
     name="wmf",
     target="ranking",
@@ -96,4 +114,5 @@ ALGORITHM = Algorithm(
         "unobserved_weight": Range(0.001, 1.0),
         "regularization": Range(0.0003, 0.1),
     },
+    adapt=adapt,
 )

@@ -18,6 +18,7 @@ OVERRELAXATION = -0.6
 # As a share of the ratings' spread. Below it, float32 could not tell a squared error from its rounding.
 _LEAST_NOISE = 0.01
 _FIRST_NOISE = 0.5
+_FIRST_BIAS = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,14 @@ class Units:
 class Half:
     """The users or the items: a row for each, of factors and then any bias, and their population."""
 
-    def __init__(
-        self, blocks: Blocks, factors: int, population: Population, spread: float, rng: Generator
-    ) -> None:
-        self.blocks, self.factors, self.population, self.rng = blocks, factors, population, rng
+    def __init__(self, blocks: Blocks, population: Population, spreads: Floats, rng: Generator) -> None:
+        """Each factor starts with its own one of the `spreads`."""
+        self.blocks, self.factors, self.population, self.rng = blocks, len(spreads), population, rng
         count, size = population.shifts.shape
         self.padded = aligned_zeros(count, padded(size))
         self.rows = self.padded[:, :size]
-        self.rows[:] = spread * rng.standard_normal((count, size), np.float32)
+        self.rows[:] = rng.standard_normal((count, size), np.float32)
+        self.rows *= np.append(spreads, _FIRST_BIAS)[:size]
 
     @property
     def biases(self) -> Floats:

@@ -28,7 +28,6 @@ _FIRST_STRENGTH = 20.0
 class Hyperprior:
     covariance: Covariance
     has_mean: bool  # otherwise μ is 0
-    first_spread: float  # of a factor, when a chain starts on standardised ratings
 
 
 class Population:

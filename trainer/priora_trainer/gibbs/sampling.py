@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
+from priora.model.arrays import Floats
 from priora.model.factor_model import FactorModel
 from priora.model.interactions import Tags
 from priora_trainer.algorithms.algorithm import Config, Epoch, Run
@@ -32,10 +33,11 @@ def sample(
     config: GibbsConfig,
     run: Run,
     hyperprior: Hyperprior,
+    first_spreads: Floats,
     sweep: Callable[[Chain, Workers], None],
 ) -> Iterator[Epoch]:
     rng = np.random.default_rng(config.seed)
-    chains = start_chains(dataset, config, run, hyperprior, rng)
+    chains = start_chains(dataset, config, run, hyperprior, first_spreads, rng)
     burn_in = min(round(config.burn_in * config.epochs), config.epochs - 1)
     posterior = Posterior(chains[0], config.chains * (config.epochs - burn_in), config.draws, config.seed)
     traces = Traces(len(dataset.users), len(dataset.items), rng)
@@ -58,10 +60,15 @@ def sample(
 
 
 def start_chains(
-    dataset: Dataset, config: GibbsConfig, run: Run, hyperprior: Hyperprior, rng: np.random.Generator
+    dataset: Dataset,
+    config: GibbsConfig,
+    run: Run,
+    hyperprior: Hyperprior,
+    first_spreads: Floats,
+    rng: np.random.Generator,
 ) -> list[Chain]:
     units = Units.of(dataset.by_user.values, standardise=not config.plain)
-    size, spread = config.factors + (not config.plain), hyperprior.first_spread * units.spread**0.5
+    size, spreads = config.factors + (not config.plain), first_spreads * units.spread**0.5
     sides = [
         (Blocks(matrix, run.workers), Tags.none(len(matrix)) if config.plain else tags)
         for matrix, tags in [(dataset.by_user, dataset.user_tags), (dataset.by_item, dataset.item_tags)]
@@ -69,8 +76,7 @@ def start_chains(
 
     def start(rng: np.random.Generator) -> Chain:
         users, items = (
-            Half(blocks, config.factors, Population(hyperprior, size, tags), spread, *rng.spawn(1))
-            for blocks, tags in sides
+            Half(blocks, Population(hyperprior, size, tags), spreads, *rng.spawn(1)) for blocks, tags in sides
         )
         return Chain(users, items, units, len(dataset), rng)
 
