@@ -51,6 +51,9 @@ def train(
         bool,
         typer.Option("--no-evaluate", help="One fit of exactly `epochs` epochs, published unless broken."),
     ] = False,
+    warm_start: Annotated[
+        bool, typer.Option("--warm-start", help="Continue from the live version, in fewer epochs.")
+    ] = False,
     as_json: JsonOption = False,
     run_id: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
@@ -60,7 +63,7 @@ def train(
         from priora.store import registry
         from priora_trainer import job
 
-        request = job.Request(model, algorithm, _parse(overrides), not no_evaluate, run_id)
+        request = job.Request(model, algorithm, _parse(overrides), not no_evaluate, warm_start, run_id)
         try:
             version = job.run(settings, store, request, training_output.announce, on_progress)
         except Conflict as error:

@@ -48,7 +48,8 @@ def print_version(version: "Version", live_version: int | None, one_off: bool) -
         f"Trained {version.algorithm} on {data['interactions']:,} interactions of {data['users']:,} users "
         f"and {data['items']:,} items in {version.metrics['seconds']:.1f} s."
     )
-    stdout.print(f"Settings: {describe(version.config)}")
+    start = ", from the live version" if version.metrics["warm_start"] else ""
+    stdout.print(f"Settings: {describe(version.config)}{start}")
     if one_off:
         stdout.print(
             f"--set lasts for one run; later runs read [models.{version.model}.settings] in priora.toml."
@@ -67,16 +68,14 @@ def print_version(version: "Version", live_version: int | None, one_off: bool) -
 def print_comparison(result: Mapping[str, Any]) -> None:
     sizes = result["interactions"]
     stdout.print(
-        f"Split: {result['split']}, {sizes['train']:,} interactions to train on and {sizes['test']:,} to test on."
+        f"Split: {result['split']}, {sizes['train']:,} interactions to train on, {sizes['test']:,} to test."
     )
     stdout.print(
         f"Only in the test part: {result['new_users']:,} new users and {result['new_items']:,} new items."
     )
     for table in result["tables"]:
-        group = _GROUPS[table["group"]]
-        stdout.print(
-            f"\n{table['target'].capitalize()}, {group}: {table['interactions']:,} interactions of {table['users']:,} users"
-        )
+        title = f"{table['target'].capitalize()}, {_GROUPS[table['group']]}"
+        stdout.print(f"\n{title}: {table['interactions']:,} interactions of {table['users']:,} users")
         print_scorecards(table["metrics"], result["k"])
     stdout.print("\n± is half the width of a 95% bootstrap interval over users.")
     for name, fit in result["fits"].items():

@@ -75,7 +75,7 @@ def test_a_model_behind_the_baseline_goes_live_only_first_or_after_one_as_poor()
 def test_a_change_of_algorithm_on_tiny_data_goes_live():
     snapshot = snapshot_of([0, 0, 1, 2], [0, 1, 1, 0], [5, 3, 4, 1])
     result = trained("popularity", snapshot, live=published("bpmf", snapshot, **QUICK["bpmf"]))
-    assert result.passed and "too little data" in result.reasons[0]
+    assert result.passed and "Too little data" in result.reasons[0]
 
 
 def test_ratings_that_have_gone_missing_count_as_a_collapse():

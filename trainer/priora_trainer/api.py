@@ -27,7 +27,7 @@ class Prediction(NamedTuple):
 
 
 class Recommender:
-    """A fitted model, from `fit` or `load`. A user or an item that it does not know gets the prior's guess."""
+    """A fitted model, from `fit` or `load`. An unknown user or item gets the prior's guess."""
 
     def __init__(self, fitted: Artifact) -> None:
         self._artifact, self._model = fitted, fitted.model
@@ -85,7 +85,8 @@ class Recommender:
         artifact.save(self._artifact, Path(directory))
 
     def __repr__(self) -> str:
-        return f"<Recommender {self.algorithm}: {len(self._model.users.ids):,} users, {len(self._model.items.ids):,} items>"
+        users, items = len(self._model.users.ids), len(self._model.items.ids)
+        return f"<Recommender {self.algorithm}: {users:,} users, {items:,} items>"
 
     def _user(self, user_id: Id) -> Rows:
         row = self._model.users.ids.row(as_text(user_id))

@@ -39,7 +39,13 @@ def choose(
     from_file = configured.settings if configured.algorithm in (None, name) else {}
     if configured.algorithm is None and model.algorithm not in (None, name):  # written for another, perhaps
         from_file = {key: value for key, value in from_file.items() if key in find(name).config.model_fields}
-    recipe = Recipe(find(name), rules, {**model.settings.get(name, {}), **from_file, **overrides}, why)
+    recipe = Recipe(
+        find(name),
+        rules,
+        {**model.settings.get(name, {}), **from_file, **overrides},
+        why,
+        configured.warm_start,
+    )
     configure(recipe.algorithm, recipe.settings)
     return recipe
 

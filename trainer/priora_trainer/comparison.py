@@ -35,7 +35,7 @@ def compare(
     threads: int | None = None,
     on_progress: OnProgress = silently,
 ) -> dict[str, Any]:
-    """`hidden` marks the test events. The recipes share their rules. docs/training.md describes the result."""
+    """`hidden` marks the test events, and the recipes share their rules."""
     if not hidden.any():
         raise InvalidInput(
             "the split leaves nothing to test on: there are too few interactions for each user"

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from priora.errors import InvalidInput, TrainingFailed
 from priora.model.factor_model import FactorModel
 from priora_trainer.algorithms import find
-from priora_trainer.algorithms.algorithm import Algorithm, Config, Diagnosis, Run
+from priora_trainer.algorithms.algorithm import Algorithm, Config, Diagnosis, Run, Start
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
 from priora_trainer.evaluation.measure import Lead, Measure
@@ -79,6 +79,7 @@ def fit(
     *,
     threads: int | None = None,
     held_out: HeldOut | None = None,
+    start: FactorModel | None = None,
     on_epoch: OnEpoch | None = None,
 ) -> Fit:
     """One fit. Settings that are not given adapt to the data. With `held_out` it may stop early."""
@@ -89,8 +90,8 @@ def fit(
     best: Measure | None = None
     best_epoch, next_check, seconds = 0, 1.0, 0.0
     with start_workers(threads) as workers, _numerical_failures(algorithm):
-        resumed = time.perf_counter()
-        for number, epoch in enumerate(algorithm.epochs(dataset, config, Run(workers)), 1):
+        run, resumed = Run(workers, _matched(start, dataset) if start else None), time.perf_counter()
+        for number, epoch in enumerate(algorithm.epochs(dataset, config, run), 1):
             seconds += time.perf_counter() - resumed
             point = {"epoch": number, "seconds": seconds, **{k: float(v) for k, v in epoch.trace.items()}}
             curve.append(point)
@@ -121,6 +122,10 @@ def fit(
             resumed = time.perf_counter()
     assert kept is not None, f"{algorithm.name} yielded fewer than {config.epochs} epochs"
     return kept
+
+
+def _matched(model: FactorModel, dataset: Dataset) -> Start:
+    return Start(model, model.users.ids.rows(dataset.users), model.items.ids.rows(dataset.items))
 
 
 def _is_finite(model: FactorModel) -> bool:

@@ -54,7 +54,7 @@ def judge_size(live: Artifact, snapshot: Snapshot, cells: int, target: Target) -
 
 def judge_quality(live: Artifact, rehearsal: Rehearsal | None, recipe: Recipe) -> Iterator[Finding]:
     if rehearsal is None:
-        yield Finding(True, "there is too little data to hold any out, so its quality was not judged")
+        yield Finding(True, "too little data could be held out to judge its quality")
         return
     split, target = rehearsal.split, rehearsal.split.target
     record: Mapping[str, Any] | None = live.metrics.get("evaluation") if live.model.target == target else None
@@ -76,8 +76,7 @@ def judge_quality(live: Artifact, rehearsal: Rehearsal | None, recipe: Recipe) -
     else:
         yield Finding(True, "too few interactions have arrived to compare it with the live model")
 
-    same_recipe = live.algorithm == recipe.algorithm.name and live.metrics.get("settings") == recipe.settings
-    if same_recipe and earlier_lead:
+    if recipe.made(live) and earlier_lead:
         leads = [rehearsal.lead]
         if fresh.is_enough and 4 * len(fresh) > len(rehearsal.held_out):  # a large import may be the noise
             leads.append(rehearsal.lead_over(rehearsal.baseline, fresh))

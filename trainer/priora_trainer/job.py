@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from priora.config.settings import DEFAULT_MODEL, Settings
 from priora.errors import DatabaseUnavailable, PrioraError, TrainingFailed
@@ -25,6 +25,7 @@ class Request:
     algorithm: str | None = None
     settings: Overrides = field(default_factory=dict)  # for this run only
     evaluate: bool = True
+    warm_start: bool = False
     run_id: int | None = None  # of a run that is already queued
 
 
@@ -47,6 +48,7 @@ def run(
             live = snapshots.load_live(store, request.model)
             model, snapshot = choice.read(store, request.model, since=live)
             recipe = choice.choose(settings, model, snapshot.events, request.algorithm, request.settings)
+            recipe = replace(recipe, warm_start=recipe.warm_start or request.warm_start)
             on_recipe(recipe)
             trained = train(
                 snapshot,

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from priora_trainer import gate
 from priora_trainer.algorithms.algorithm import Config
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.baseline import BASELINE
-from priora_trainer.fitting import Point, fit
+from priora_trainer.fitting import Overrides, Point, fit
 from priora_trainer.recipe import Recipe
 from priora_trainer.rehearsal import OnProgress, rehearse, silently, validation_split
 
@@ -51,11 +51,12 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class _Lessons:
-    """What the final fit keeps of a rehearsal, whose matrices and model can then be freed."""
+class _Plan:
+    """How to make the final fit. A rehearsal adds what it has learned, and its matrices can then be freed."""
 
-    config: Config | None = None
-    calibration: Calibration | None = None
+    settings: Overrides
+    start: FactorModel | None = None
+    calibration: Calibration = field(default_factory=Calibration)
     evaluation: dict[str, Any] | None = None
     curve: list[Point] | None = None
     warnings: tuple[str, ...] = ()
@@ -73,18 +74,20 @@ def train(
 ) -> Trained:
     """`live` is the model that this one has to be fit to replace."""
     started, algorithm = time.perf_counter(), recipe.algorithm
-    lessons = _rehearse(snapshot, recipe, live, threads, on_progress) if evaluate else _Lessons()
+    plan = _warm_plan(recipe, live) if recipe.warm_start and live else _Plan(recipe.settings)
+    if evaluate:
+        plan = _rehearse(plan, snapshot, recipe, live, threads, on_progress)
     dataset = Dataset.of(snapshot, recipe.rules, algorithm.target)
     on_epoch = partial(on_progress, "fitting")
-    final = fit(algorithm, dataset, lessons.config or recipe.settings, threads=threads, on_epoch=on_epoch)
+    final = fit(algorithm, dataset, plan.settings, threads=threads, start=plan.start, on_epoch=on_epoch)
 
     if not evaluate:
         findings = [gate.Finding(True, "it is sound, and it was not evaluated")]
     elif live is None:
         findings = [gate.Finding(True, "it is sound, and there is no live model to compare it with")]
     else:
-        findings = [*gate.judge_size(live, snapshot, len(dataset), algorithm.target), *lessons.findings]
-    curve = lessons.curve or final.curve
+        findings = [*gate.judge_size(live, snapshot, len(dataset), algorithm.target), *plan.findings]
+    curve = plan.curve or final.curve
     metrics = {
         "data": {
             "interactions": len(snapshot.events),
@@ -92,32 +95,57 @@ def train(
             "items": len(dataset.items),
         },
         "settings": dict(recipe.settings),
-        "evaluation": lessons.evaluation,
+        "warm_start": plan.start is not None,
+        "cold_epochs": live.metrics["cold_epochs"] if live and plan.start else final.config.epochs,
+        "evaluation": plan.evaluation,
         "curve": curve[::-1][:: math.ceil(len(curve) / _MOST_POINTS)][::-1],
         "diagnostics": {name: float(x) for name, x in final.diagnosis.figures.items() if math.isfinite(x)},
-        "warnings": [*lessons.warnings, *final.diagnosis.warnings],
+        "warnings": [*plan.warnings, *final.diagnosis.warnings],
         "seconds": time.perf_counter() - started,
     }
-    model = replace(final.model, calibration=lessons.calibration or final.model.calibration)
-    return Trained(recipe, model, final.config, metrics, findings)
+    return Trained(
+        recipe, replace(final.model, calibration=plan.calibration), final.config, metrics, findings
+    )
+
+
+def _warm_plan(recipe: Recipe, live: Artifact) -> _Plan:
+    """The live model's settings and calibration, for a share of the epochs that it took from nothing."""
+    name, share = recipe.algorithm.name, recipe.algorithm.warm_share
+    if share is None or not recipe.made(live):
+        why = (
+            f"{name} cannot use one"
+            if share is None
+            else "the live version has another algorithm or settings"
+        )
+        return _Plan(recipe.settings, warnings=(f"This was no warm start: {why}.",))
+    epochs = math.ceil(share * live.metrics["cold_epochs"])
+    return _Plan({**live.config, "epochs": epochs}, live.model, live.model.calibration)
 
 
 def _rehearse(
-    snapshot: Snapshot, recipe: Recipe, live: Artifact | None, threads: int | None, on_progress: OnProgress
-) -> _Lessons:
-    target = recipe.algorithm.target
-    split = validation_split(snapshot, recipe.rules, target, favoured=gate.unseen_by(live, snapshot))
-    rehearsal = rehearse(recipe.algorithm, split, recipe.settings, threads, on_progress)
-    findings = tuple(gate.judge_quality(live, rehearsal, recipe)) if live else ()
+    plan: _Plan,
+    snapshot: Snapshot,
+    recipe: Recipe,
+    live: Artifact | None,
+    threads: int | None,
+    on_progress: OnProgress,
+) -> _Plan:
+    target, unseen = recipe.algorithm.target, gate.unseen_by(live, snapshot)
+    split = validation_split(snapshot, recipe.rules, target, favoured=unseen)
+    if plan.start and unseen is not None:  # what the start has learned cannot be hidden again
+        split = replace(split, hidden=split.hidden & unseen)
+    rehearsal = rehearse(recipe.algorithm, split, plan.settings, threads, on_progress, plan.start)
+    plan = replace(plan, findings=tuple(gate.judge_quality(live, rehearsal, recipe)) if live else ())
     if rehearsal is None:
         warning = "There is too little data to hold any out, so the model was not evaluated or calibrated."
-        return _Lessons(warnings=(warning,), findings=findings)
-    behind = f"The {BASELINE[target]} baseline did clearly better; `priora evaluate` compares algorithms."
-    return _Lessons(
-        rehearsal.fit.config,
-        rehearsal.fit.model.calibration,
-        rehearsal.report(threads),
-        rehearsal.fit.curve,
-        (behind,) if gate.is_clearly_behind(rehearsal.lead, target) else (),
-        findings,
-    )
+        return plan if plan.start else replace(plan, warnings=(*plan.warnings, warning))
+    if gate.is_clearly_behind(rehearsal.lead, target):
+        warning = (
+            f"The {BASELINE[target]} baseline did clearly better; `priora evaluate` compares algorithms."
+        )
+        plan = replace(plan, warnings=(*plan.warnings, warning))
+    if not plan.start:  # a warm start holds out too little to improve on what the live model found
+        plan = replace(
+            plan, settings=rehearsal.fit.config.model_dump(), calibration=rehearsal.fit.model.calibration
+        )
+    return replace(plan, evaluation=rehearsal.report(threads), curve=rehearsal.fit.curve)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from priora.model.artifact import Artifact
 from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Events
 from priora_trainer.algorithms.algorithm import Algorithm
@@ -19,6 +20,10 @@ class Recipe:
     rules: FeedbackRules
     settings: Overrides = field(default_factory=dict)  # those not given adapt to the data
     why: str = "as asked"
+    warm_start: bool = False  # continue from the live model where that is possible
+
+    def made(self, artifact: Artifact) -> bool:
+        return artifact.algorithm == self.algorithm.name and artifact.metrics.get("settings") == self.settings
 
 
 def suited_to(events: Events, rules: FeedbackRules) -> tuple[str, str]:

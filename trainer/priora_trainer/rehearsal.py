@@ -87,7 +87,12 @@ def validation_split(
 
 
 def rehearse(
-    algorithm: Algorithm[Any], split: Split, settings: Overrides, threads: int | None, on_progress: OnProgress
+    algorithm: Algorithm[Any],
+    split: Split,
+    settings: Overrides,
+    threads: int | None,
+    on_progress: OnProgress,
+    start: FactorModel | None = None,
 ) -> Rehearsal | None:
     """None if too little could be held out."""
     held_out = split.known()
@@ -103,7 +108,13 @@ def rehearse(
         on_epoch = partial(on_progress, stage)
         try:
             attempt = fit(
-                algorithm, split.train, config, threads=threads, held_out=held_out, on_epoch=on_epoch
+                algorithm,
+                split.train,
+                config,
+                threads=threads,
+                held_out=held_out,
+                start=start,
+                on_epoch=on_epoch,
             )
         except TrainingFailed as failure:
             failures.append(failure)

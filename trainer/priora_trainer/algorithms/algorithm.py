@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from priora.model.arrays import Target
+from priora.model.arrays import Ints, Target
 from priora.model.factor_model import FactorModel
 from priora_trainer.dataset import Dataset
 from priora_trainer.workers import Workers
@@ -44,11 +44,21 @@ class Epoch:
     diagnose: Callable[[], Diagnosis] = Diagnosis
 
 
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A model of the same algorithm and settings, fitted on most of the same data."""
+
+    model: FactorModel
+    user_rows: Ints  # its row for each of the dataset's users, or -1 for a new one
+    item_rows: Ints
+
+
 @dataclass(frozen=True)
 class Run:
     """How to fit, as opposed to what."""
 
     workers: Workers
+    start: Start | None = None
 
 
 C = TypeVar("C", bound=Config)
@@ -71,3 +81,5 @@ class Algorithm(Generic[C]):
     adapt: Callable[[Dataset], Sequence[Mapping[str, Any]]] = _no_adaptation
     # Whether the model after n epochs is the one that `epochs=n` gives. A sampler's is not: it has a burn-in.
     stops_early: bool = True
+    # The share of its epochs that a fit needs from `Run.start`. None if it cannot use one.
+    warm_share: float | None = None
