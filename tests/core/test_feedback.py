@@ -1,6 +1,7 @@
 from collections import defaultdict
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,8 +23,8 @@ ROWS = st.lists(
 )
 
 
-def values_of(rules, rows, target):
-    feedback = rules.feedback(events_of(rows), target)
+def values_of(rules, rows, target, without=None):
+    feedback = rules.feedback(events_of(rows), target, without)
     return dict(zip(zip(feedback.user_index, feedback.item_index, strict=True), feedback.values, strict=True))
 
 
@@ -72,3 +73,5 @@ def test_working_through_a_few_users_at_a_time_changes_nothing(rows, target):
     at_once = values_of(FeedbackRules(TYPES), rows, target)
     with patch("priora.model.feedback._EVENTS_AT_ONCE", 3):
         assert values_of(FeedbackRules(TYPES), rows, target) == at_once
+        first_hidden = values_of(FeedbackRules(TYPES), rows, target, np.arange(len(rows)) == 0)
+    assert first_hidden == values_of(FeedbackRules(TYPES), rows[1:], target)

@@ -40,16 +40,19 @@ class FeedbackRules:
     half_life_days: float | None = None
     as_of: int = 0  # the time from which ages are measured
 
-    def feedback(self, events: Events, target: Target) -> Feedback:
-        if len(events) <= _EVENTS_AT_ONCE or not is_ascending(events.user_index):
+    def feedback(self, events: Events, target: Target, without: Mask | None = None) -> Feedback:
+        """`without` marks events to pass over, such as those held out."""
+        if without is None and len(events) <= _EVENTS_AT_ONCE:
             return self._feedback(events, target)
         # A few users at a time, the working arrays stay in the cache and cost next to no memory.
-        starts = np.unique(events.user_index.searchsorted(events.user_index[::_EVENTS_AT_ONCE]))
+        users = events.user_index
+        starts = np.unique(users.searchsorted(users[::_EVENTS_AT_ONCE])) if is_ascending(users) else [0]
         latest, values, size = np.empty(len(events), np.int32), np.empty(len(events), np.float32), 0
         for start, stop in pairwise([*starts, len(events)]):
-            part = self._feedback(events.take(slice(start, stop)), target)
+            rows = np.arange(start, stop) if without is None else start + np.flatnonzero(~without[start:stop])
+            part = self._feedback(events.take(rows), target)
             filled = slice(size, size + len(part.values))
-            latest[filled], values[filled], size = start + part.latest_event, part.values, filled.stop
+            latest[filled], values[filled], size = rows[part.latest_event], part.values, filled.stop
         latest = latest[:size]
         return Feedback(events.user_index[latest], events.item_index[latest], values[:size], latest)
 
