@@ -11,7 +11,6 @@ from priora.clock import NO_TIME
 from priora.errors import InvalidInput
 from priora.model.feedback import FeedbackRules
 from priora.model.rows import Rows
-from priora_trainer import dataset as datasets
 from priora_trainer.algorithms import find
 from priora_trainer.algorithms.popularity import popularity
 from priora_trainer.comparison import compare
@@ -145,12 +144,11 @@ def test_a_model_is_matched_to_held_out_data_by_id():
     assert held_out.headline(replace(model, items=items)).value == held_out.headline(model).value
 
 
-def test_a_dataset_built_in_batches_is_the_same(monkeypatch):
-    snapshot = planted("rating")
-    monkeypatch.setattr(datasets, "_EVENTS_PER_BATCH", 100)
-    events = snapshot.events
-    expected = sparse.csr_matrix((events.rating, (events.user_index, events.item_index)))
-    assert (Dataset.of(snapshot, RULES, "rating").by_user.to_scipy() != expected).nnz == 0
+def test_a_dataset_keeps_only_users_and_items_with_feedback():
+    snapshot = snapshot_of([0, 2, 2, 3], [3, 1, 3, 0], [5, 4, 3, 2])
+    dataset = Dataset.of(snapshot, RULES, "rating", without=np.arange(4) == 3)
+    assert (list(dataset.users), list(dataset.items)) == (["u0", "u2"], ["i1", "i3"])
+    assert dataset.by_item.to_scipy().toarray().tolist() == [[0, 4], [5, 3]]
 
 
 def test_the_bias_baseline_recovers_planted_biases():

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,6 @@ from priora.model.arrays import Floats, Ints, Mask, Target, offsets, take_groups
 from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Snapshot, Tags
 from priora.model.vocabulary import Vocabulary
-
-# Turning events into feedback takes several times their memory, so it is done for some users at a time.
-_EVENTS_PER_BATCH = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +35,10 @@ class Matrix:
     @property
     def counts(self) -> Ints:
         return np.diff(self.indptr)
+
+    @property
+    def column_counts(self) -> Ints:
+        return _tally(self.indices, self.columns)
 
     @property
     def row_index(self) -> Ints:
@@ -71,27 +71,17 @@ class Dataset:
         cls, snapshot: Snapshot, rules: FeedbackRules, target: Target, without: Mask | None = None
     ) -> "Dataset":
         """Keep the users and items that have feedback, in the snapshot's order. The rest are folded in."""
-        events = snapshot.events
-        user_counts = np.zeros(len(snapshot.users), np.int64)
-        has_feedback = np.zeros(len(snapshot.items), bool)
-        indices, values = np.empty(len(events), np.int32), np.empty(len(events), np.float32)
-        filled = 0
-        bounds = np.linspace(0, len(snapshot.users), len(events) // _EVENTS_PER_BATCH + 2, dtype=int)
-        for first, stop in pairwise(bounds.tolist()):
-            batch = (events.user_index >= first) & (events.user_index < stop)
-            if without is not None:
-                batch[without] = False
-            feedback = rules.feedback(events.take(np.flatnonzero(batch)), target)
-            user_counts += np.bincount(feedback.user_index, minlength=len(user_counts))
-            has_feedback[feedback.item_index] = True
-            cells = slice(filled, filled := filled + len(feedback.values))
-            indices[cells], values[cells] = feedback.item_index, feedback.values
+        feedback = rules.feedback(snapshot.events, target, without)
+        user_counts = _tally(feedback.user_index, len(snapshot.users))
+        has_feedback = _tally(feedback.item_index, len(snapshot.items)) > 0
         users, items = np.flatnonzero(user_counts), np.flatnonzero(has_feedback)
-        renumbered = np.cumsum(has_feedback, dtype=np.int32) - 1
+        indices, values = feedback.item_index, feedback.values
+        if not has_feedback.all():
+            indices = (np.cumsum(has_feedback, dtype=np.int32) - 1)[indices]
         return cls(
             snapshot.users.take(users),
             snapshot.items.take(items),
-            Matrix(offsets(user_counts[users]), renumbered[indices[:filled]], values[:filled], len(items)),
+            Matrix(offsets(user_counts[users]), indices, values, len(items)),
             snapshot.user_tags.take(users),
             snapshot.item_tags.take(items),
         )
@@ -108,3 +98,10 @@ class Dataset:
     @cached_property
     def by_item(self) -> Matrix:
         return self.by_user.transposed()
+
+
+def _tally(index: Ints, size: int) -> Ints:
+    """`np.bincount`, which would first copy the index at twice its width."""
+    counts = np.zeros(size, np.int64)
+    np.add.at(counts, index, 1)
+    return counts

@@ -26,7 +26,8 @@ OnEpoch: TypeAlias = Callable[[Point, int], None]
 """Called with each point and the most epochs there can be. It cancels the fit by raising."""
 
 # Held-out checks thin out as the fit goes on, as its progress does.
-_CHECK_GROWTH = 1.4
+_CHECK_GROWTH = 1.5
+_FIRST_CHECK = 3
 # A fit stops once this share of its epochs has passed without a new best. SGD can linger at the level of
 # popularity for a while before it finds anything personal.
 _PATIENCE = 1 / 3
@@ -88,7 +89,8 @@ def fit(
     curve: list[Point] = []
     kept: Fit | None = None
     best: Measure | None = None
-    best_epoch, next_check, seconds = 0, 1.0, 0.0
+    checks = _check_points(config.epochs) if held_out is not None and algorithm.stops_early else ()
+    best_epoch, seconds = 0, 0.0
     with start_workers(threads) as workers, _numerical_failures(algorithm):
         run, resumed = Run(workers, _matched(start, dataset) if start else None), time.perf_counter()
         for number, epoch in enumerate(algorithm.epochs(dataset, config, run), 1):
@@ -97,8 +99,7 @@ def fit(
             curve.append(point)
             if not all(map(math.isfinite, point.values())):
                 raise _diverged(algorithm, number)
-            checking = held_out is not None and algorithm.stops_early and number >= next_check
-            if checking or number == config.epochs:
+            if number in checks or number == config.epochs:
                 model = epoch.model()
                 if not _is_finite(model):
                     raise _diverged(algorithm, number)
@@ -114,14 +115,18 @@ def fit(
                 if lead.share >= -lead.error:
                     so_far = config.model_copy(update={"epochs": number})
                     kept = Fit(model, so_far, curve, epoch.diagnose(), quality)
-                next_check = number * _CHECK_GROWTH
             if on_epoch:
                 on_epoch(point, config.epochs)
-            if checking and number - best_epoch >= max(3, _PATIENCE * config.epochs):
+            if number in checks and number - best_epoch >= max(3, _PATIENCE * config.epochs):
                 break
             resumed = time.perf_counter()
     assert kept is not None, f"{algorithm.name} yielded fewer than {config.epochs} epochs"
     return kept
+
+
+def _check_points(epochs: int) -> set[int]:
+    count = 1 + int(math.log(max(1, epochs / _FIRST_CHECK), _CHECK_GROWTH))
+    return {round(epochs / _CHECK_GROWTH**step) for step in range(count)}
 
 
 def _matched(model: FactorModel, dataset: Dataset) -> Start:

@@ -27,8 +27,8 @@ OnProgress: TypeAlias = Callable[[str, Point, int], None]
 """As `OnEpoch`, after the name of the stage."""
 
 # A check scores every item for every sampled user, so a large catalogue gets fewer users.
-_SCORES_PER_CHECK = 200_000_000
-_FEWEST_USERS, _MOST_USERS = 1_000, 10_000
+_SCORES_PER_CHECK = 150_000_000
+_FEWEST_USERS, _MOST_USERS = 1_000, 5_000
 # Past this many cells a fit takes minutes, and only the best guess at the settings is tried.
 _MOST_CELLS_TO_CHOOSE = 20_000_000
 
@@ -51,7 +51,8 @@ class Rehearsal:
     @cached_property
     def lead(self) -> Lead:
         """Over the baseline."""
-        return self.lead_over(self.baseline, self.held_out)
+        assert self.fit.quality is not None
+        return Lead.of(self.fit.quality, self.held_out.headline(self.baseline))
 
     def lead_over(self, rival: FactorModel, held_out: HeldOut) -> Lead:
         return Lead.of(held_out.headline(self.fit.model), held_out.headline(rival))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from priora.model.factor_model import FactorModel, Side
+from priora.model.fold_in.least_squares import confidences
 from priora.model.prior import Prior
 from priora.model.rows import Rows
 from priora_trainer.algorithms.algorithm import Algorithm, Config, Epoch, Run
@@ -16,16 +17,16 @@ from priora_trainer.dataset import Dataset
 
 def popularity(dataset: Dataset) -> FactorModel:
     cells = dataset.by_user
-    # A weight of 1 counts as one user, and more weight counts for less and less, so that one user's
-    # repeats cannot make an item popular.
-    audience = np.bincount(cells.indices, np.log2(1 + cells.values), cells.columns)
+    # Weight counts for less and less, so that one user's repeats cannot make an item popular.
+    audience = np.zeros(cells.columns, np.float32)
+    np.add.at(audience, cells.indices, confidences(cells.values))
     users = Rows(np.ones((len(cells), 1), np.float32))
-    items = Rows(np.log1p(audience).astype(np.float32)[:, None])
+    items = Rows(np.log1p(audience)[:, None])
     anyone, unheard_of = (Prior.untagged(Rows(np.full((1, 1), value, np.float32))) for value in (1, 0))
     return FactorModel(
         "ranking",
         Side(dataset.users, users, cells.counts, anyone, None),
-        Side(dataset.items, items, np.bincount(cells.indices, minlength=cells.columns), unheard_of, None),
+        Side(dataset.items, items, cells.column_counts, unheard_of, None),
     )
 
 

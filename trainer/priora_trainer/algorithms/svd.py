@@ -41,7 +41,7 @@ def epochs(dataset: Dataset, config: SvdConfig, run: Run) -> Iterator[Epoch]:
         "ranking",
         Side(dataset.users, Rows(users), cells.counts, average_user, LeastSquaresRule()),
         Side(
-            dataset.items, Rows(items), matrix.getnnz(axis=0), unheard_of, LeastSquaresRule(scales=values**-2)
+            dataset.items, Rows(items), cells.column_counts, unheard_of, LeastSquaresRule(scales=values**-2)
         ),
     )
     explained = np.square(values).sum() / np.square(matrix.data).sum()
@@ -71,7 +71,7 @@ def _leading_directions(matrix: Any, config: SvdConfig) -> tuple[Floats, Floats]
 def adapt(dataset: Dataset) -> Sequence[Mapping[str, Any]]:
     """The rank is all that keeps an SVD from memorising, and the best one grows with the data."""
     guess = min(64, len(dataset) ** 0.5 / 25, min(len(dataset.users), len(dataset.items)) / 8)
-    return [{"factors": max(2, round(guess * scale))} for scale in (1, 1 / 2, 2)]
+    return [{"factors": max(2, round(guess * scale))} for scale in (1, 1 / 2, 2, 4)]
 
 
 ALGORITHM = Algorithm(

@@ -27,7 +27,7 @@ def _biases(dataset: Dataset) -> FactorModel:
     mean = float(cells.values.mean(dtype=np.float64))
     ratings = replace(cells, values=cells.values - mean).to_scipy()
     rated = replace(cells, values=np.ones_like(cells.values)).to_scipy()
-    user_counts, item_counts = cells.counts, rated.getnnz(axis=0)
+    user_counts, item_counts = cells.counts, cells.column_counts
     user_bias = np.zeros(len(dataset.users), np.float32)
     for _ in range(_PASSES):
         item_bias = ((ratings.sum(axis=0).A1 - user_bias @ rated) / (item_counts + _SHRINKAGE)).astype("f4")
