@@ -6,6 +6,7 @@ value, FIELD_text is '' for an empty cell and NULL for one that was left out.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from priora import fields
@@ -19,6 +20,7 @@ from priora.ingest.workspace import Workspace, literal
 
 _FAULTS_SHOWN = 10
 _SMALLEST_EPOCH = 1e8
+_PADDING = r"^[\s\pZ]+|[\s\pZ]+$|^\\N$"  # \N is how MySQL and PostgreSQL write a null
 
 
 @dataclass(frozen=True)
@@ -35,23 +37,18 @@ def check(work: Workspace, table: Table, chosen: Columns, options: Options) -> C
     readings = {
         field: values.reading(field, f"{field}_text", options, table.cells == "typed") for field in texts
     }
-    if tagged := [_text(table, column) for column in (*chosen.tags, *chosen.words)]:
-        texts["tags"] = (
-            f"CASE WHEN coalesce({', '.join(tagged)}) NOT NULL THEN json_array({', '.join(tagged)})::TEXT END"
-        )
+    if cells := ", ".join(_text(table, column) for column in (*chosen.tags, *chosen.words)):
+        texts["tags"] = f"CASE WHEN coalesce({cells}) NOT NULL THEN json_array({cells})::TEXT END"
         labels = [table.names[column] or f"column {column + 1}" for column in chosen.tags]
-        readings["tags"] = values.Reading(
-            "TEXT", "NULL::TEXT", lambda rows: TagParser(labels, rows, options.tag_separator)
-        )
-    work.run(f"""
-        CREATE TABLE checked AS
-        SELECT line, fault, excluded, {", ".join(f"{f}, CASE WHEN {f} IS NULL THEN {f}_text END AS {f}_text" for f in texts)}
-        FROM (
-            SELECT *, {", ".join(f"{reading.usual} AS {field}" for field, reading in readings.items())}
-            FROM (
-                SELECT line, {_row_fault(table, chosen)} AS fault, {_is_excluded(table, options)} AS excluded,
-                    {", ".join(f"{text} AS {field}_text" for field, text in texts.items())}
-                FROM ({table.rows}) WHERE {_holds_data(table, chosen)}))""")
+        parser = partial(TagParser, labels, separator=options.tag_separator)
+        readings["tags"] = values.Reading("TEXT", "NULL::TEXT", parser)
+    as_text = f"""
+        SELECT line, {_row_fault(table, chosen)} AS fault, {_is_excluded(table, options)} AS excluded,
+            {", ".join(f"{text} AS {field}_text" for field, text in texts.items())}
+        FROM ({table.rows}) WHERE {_holds_data(table, chosen)}"""
+    usual = ", ".join(f"{reading.usual} AS {field}" for field, reading in readings.items())
+    unread = ", ".join(f"CASE WHEN {field} IS NULL THEN {field}_text END AS {field}_text" for field in texts)
+    work.run(f"CREATE TABLE checked AS SELECT * REPLACE ({unread}) FROM (SELECT *, {usual} FROM ({as_text}))")
     excluded = work.value("DELETE FROM checked WHERE excluded AND fault IS NULL")
     for field, reading in readings.items():
         _read_the_rest(work, field, reading)
@@ -84,8 +81,8 @@ def write_rejects(work: Workspace, table: Table, path: Path) -> None:
 def _text(table: Table, column: int) -> str:
     cell = f"c{column}"
     if table.cells == "typed":
-        # \N is how MySQL and PostgreSQL write a null.
-        return rf"CASE WHEN regexp_matches({cell}, '^[\s\pZ\\]|[\s\pZ]$') THEN regexp_replace({cell}, '^\\N$|^[\s\pZ]+|[\s\pZ]+$', '', 'g') ELSE {cell} END"
+        bare = f"regexp_replace({cell}, '{_PADDING}', '', 'g')"
+        return f"CASE WHEN regexp_matches({cell}, '{_PADDING}') THEN {bare} ELSE {cell} END"
     return writing.unguarded(cell) if table.cells == "exported" else cell
 
 

@@ -63,10 +63,11 @@ def _drop_stored_content(work: Workspace, pace: Pace, columns: Sequence[str]) ->
     typed = ", ".join(f"nullif({name}, '')::{_TYPES.get(name, 'TEXT')} AS {name}" for name in CONTENT)
     content = ", ".join(f"{value} AS {name}" for name, value in own.items())
     same = " AND ".join(f"ours.{name} IS NOT DISTINCT FROM stored.{name}" for name in CONTENT)
+    alike = ", ".join(f"ours.{name}" for name in CONTENT)
     work.run(f"""DELETE FROM checked WHERE line IN (
         SELECT line FROM (SELECT line, {content} {nameless}) AS ours
         JOIN (SELECT {typed}, count(*) AS copies FROM {stored} GROUP BY ALL) AS stored ON {same}
-        QUALIFY row_number() OVER (PARTITION BY {", ".join(f"ours.{name}" for name in CONTENT)} ORDER BY line) <= copies)""")
+        QUALIFY row_number() OVER (PARTITION BY {alike} ORDER BY line) <= copies)""")
 
 
 def load_entries(
@@ -96,7 +97,7 @@ def load_entries(
 def _edit(
     names: Sequence[str], rows: Sequence[Sequence[Any]], gather_tags: bool
 ) -> Iterator[tuple[str, Any]]:
-    """Where an ID repeats, as in a list of orders, a field takes its commonest value, and the last of equals."""
+    """Where an ID repeats, as in a list of orders, a field takes its commonest value; of equals, the last."""
     for at, name in enumerate(names):
         given = [row[2 * at + 1] for row in rows if row[2 * at + 1] is not None or row[2 * at + 2]]
         if not given:

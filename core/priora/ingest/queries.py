@@ -40,7 +40,7 @@ def read_query(work: Workspace, url: str, query: str) -> Table:
 
 @contextmanager
 def run_query(url: str, query: sa.Executable) -> Iterator[tuple[list[str], Rows]]:
-    """Stream columns' names and rows from a read-only transaction. No message shows the URL, which may hold a password."""
+    """The columns' names and a stream of rows, read-only. No message shows the URL or its password."""
     engine = _create_engine(url)
     try:
         with engine.connect() as connection:
@@ -51,9 +51,8 @@ def run_query(url: str, query: sa.Executable) -> Iterator[tuple[list[str], Rows]
                     raise InvalidInput("the query must be a SELECT")
                 yield list(result.keys()), result
     except sa.exc.DBAPIError as error:
-        raise InvalidInput(
-            f"cannot read the source, which is opened read-only: {first_line(error.orig or error)}"
-        ) from None
+        cause = first_line(error.orig or error)
+        raise InvalidInput(f"cannot read the source, which is opened read-only: {cause}") from None
     finally:
         engine.dispose()
 

@@ -59,7 +59,7 @@ class _Reader:
             if self.source.cursor is not None:
                 if self.source.cursor not in columns:
                     raise InvalidInput(
-                        f"the cursor {self.source.cursor!r} is not one of the query's columns: {', '.join(columns)}"
+                        f"the cursor {self.source.cursor!r} is not among the columns {', '.join(columns)}"
                     )
                 rows = self._following(rows, columns.index(self.source.cursor))
             return queries.as_table(work, columns, rows)

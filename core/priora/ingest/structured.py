@@ -29,7 +29,7 @@ def read_json(work: Workspace, text: Text, is_array: bool) -> Table:
         raise InvalidInput("the file begins like a JSON array but is not valid JSON") from None
     if not 0 < len(keys) <= MOST_COLUMNS:
         raise InvalidInput(
-            f"JSON must have one object a line, or be an array of objects, with up to {MOST_COLUMNS:,} keys"
+            f"JSON must be one object a line or an array of objects, with 1 to {MOST_COLUMNS:,} keys"
         )
     pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
     parts = [f"parts[{at + 1}]" for at in range(len(keys))]

@@ -57,8 +57,8 @@ def _only_format(texts: Iterable[str]) -> str:
             compact += bool(_COMPACT.fullmatch(text) and _date(text[:8], "ymd"))
             serial += _LIKELY_EXCEL_DAYS.start <= float(text) < _LIKELY_EXCEL_DAYS.stop
         elif (parts := _DATE_AND_TIME.fullmatch(text.upper())) and parts["date"] not in dates:
-            if readings := {order: day for order in _ORDERS if (day := _date(parts["date"], order))}:
-                dates[parts["date"]] = readings
+            dates[parts["date"]] = {order: day for order in _ORDERS if (day := _date(parts["date"], order))}
+    dates = {date: readings for date, readings in dates.items() if readings}
     if numbers and serial == numbers:
         raise InvalidInput(
             f"the time {example} could be a spreadsheet's date or epoch seconds;"

@@ -55,7 +55,7 @@ _FORMULA = r"''*(\s*[=+\-@]|[\t\r])"
 def write_rows(
     path: Path, columns: Mapping[str, Type], rows: Iterable[Sequence[object]], file_format: str | None = None
 ) -> int:
-    """Write in the format that the path's suffix names, and return the count. The path `-` is standard output."""
+    """Write in the format that the suffix names, and return the count. The path `-` is standard output."""
     file_format, compression = _choose_format(path, file_format)
     with workspace(_folder_of(path)) as work:
         source = work.spool(rows, list(columns))

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from priora.errors import Conflict, InvalidInput
+from priora.model.artifact import MANIFEST as MODEL_MANIFEST
 from priora.store import exports, imports, positions, tables
 from priora.store.database import Store
 
@@ -32,7 +33,7 @@ class Contents(NamedTuple):
 
 
 def back_up(store: Store, path: Path, schema: str) -> Contents:
-    """One moment of a deployment that may be running. The file appears whole, and only its owner can read it."""
+    """One moment of a deployment that may be running. The file appears whole, and is private to its owner."""
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InvalidInput(f"cannot write {path}: name a file in a folder that exists")
     with NamedTemporaryFile(dir=path.parent, prefix=".priora-", delete=False) as file:
@@ -89,10 +90,9 @@ def _write_models(store: Store, connection: sa.Connection, archive: zipfile.ZipF
         sa.select(*tables.versions.c["model", "version", "directory"])
     ).all():
         try:
-            for file in (store.files.root / directory).iterdir():
-                archive.write(file, f"{_MODELS}{directory}/{file.name}", zipfile.ZIP_STORED)
-            if not (store.files.root / directory).exists():
-                raise FileNotFoundError
+            folder = store.files.path(directory)
+            for name in sorted({MODEL_MANIFEST, *(file.name for file in folder.iterdir())}):
+                archive.write(folder / name, f"{_MODELS}{directory}/{name}", zipfile.ZIP_STORED)
         except FileNotFoundError:
             raise Conflict(
                 f"version {version} of model {model!r} is not in {store.files.root};"
@@ -127,7 +127,7 @@ def _require_empty(connection: sa.Connection) -> None:
             connection.execute(table.delete())
         elif connection.execute(table.select().limit(1)).first():
             raise Conflict(
-                "this deployment already holds data; restore into a new PRIORA_HOME, and on PostgreSQL a new database"
+                "this deployment already holds data; restore into a new PRIORA_HOME or an empty database"
             )
 
 
@@ -168,4 +168,4 @@ def _read_model(store: Store, archive: zipfile.ZipFile, directory: str) -> None:
                 shutil.copyfileobj(member, file)
                 file.flush()
                 os.fsync(file.fileno())
-    store.files.load(directory)
+    store.files.keep(directory)
