@@ -11,11 +11,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from llvmlite import binding
 from numba import float32, njit
-from scipy import sparse
+from scipy import sparse, stats
 
 from priora_trainer.dataset import Matrix
 from priora_trainer.kernels import tiles, vectors
 from priora_trainer.kernels.gaussian_rows import Regression, draw_block
+from priora_trainer.kernels.normals import standard_normals
 
 
 def problem(counts, factors, bias, correlation=0.0):
@@ -62,7 +63,7 @@ def conditional(design, targets, shared, shift):
 def test_rows_and_their_error_agree_with_plain_numpy(counts, factors, bias, correlation):
     cells, shared, rows, shifts = problem(counts, factors, bias, correlation)
     before, shape = rows.copy(), (rows.shape[1], vectors.padded(len(rows)))
-    normals = np.random.default_rng([shared.seed, 3]).standard_normal(shape, np.float32).T
+    normals = standard_normals(np.random.default_rng([shared.seed, 3]), *shape).T
 
     error = draw_block(3, cells, shared, rows, shifts)
 
@@ -88,6 +89,13 @@ def test_draws_follow_the_closed_form_conditional(correlation):
     whitened = (rows - mean) @ np.linalg.cholesky(precision)
     np.testing.assert_allclose(whitened.mean(axis=0), 0, atol=0.02)
     np.testing.assert_allclose(np.cov(whitened.T), np.eye(4), atol=0.03)
+
+
+def test_the_normals_are_standard_and_independent():
+    normals = standard_normals(np.random.default_rng(0), 2, 200_001)
+    assert stats.kstest(normals.ravel(), "norm").pvalue > 0.01
+    assert np.abs(normals).max() > 4
+    assert abs(np.corrcoef(normals**2)[0, 1]) < 0.01  # each column is one pair of the transform
 
 
 @pytest.mark.skipif(tiles.HEIGHT != vectors.LANES, reason="the other tests already run without AVX-512")

@@ -18,7 +18,7 @@ from priora_trainer.dataset import Dataset
 from priora_trainer.fitting import fit
 from priora_trainer.gibbs import diagnostics, posterior
 from priora_trainer.gibbs.mean_product import MeanProduct
-from priora_trainer.workers import start_workers
+from priora_trainer.workers import Workers, start_workers
 from tests.trainer.tastes import GROUPS, all_scores, planted
 
 both = pytest.mark.parametrize("name", ["bpmf", "pmf"])
@@ -140,7 +140,8 @@ def test_a_large_model_stores_fewer_draws(monkeypatch):
 def test_the_mean_prediction_survives_any_change_of_axes():
     rng = np.random.default_rng(0)
     left, right = rng.normal(size=(2, 50, 4))
-    mean, expected = MeanProduct(50, 50), np.zeros((50, 50))
+    weights, expected = np.full(50, 1 / 50, np.float32), np.zeros((50, 50))
+    mean = MeanProduct(weights, weights, Workers(1, None))
     for _ in range(100):
         axes = np.linalg.qr(rng.normal(size=(4, 4))).Q * rng.uniform(0.3, 3, 4)
         users, items = (side + rng.normal(0, 0.3, side.shape) for side in (left, right))

@@ -13,6 +13,8 @@ from priora.processors import available_threads
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_ROWS_PER_TASK = 2048
+
 
 @dataclass(frozen=True)
 class Workers:
@@ -36,6 +38,10 @@ class Workers:
         for other in others:
             other.result()
         return [results[index] for index in range(len(listed))]
+
+    def map_rows(self, work: Callable[[slice], Result], count: int) -> list[Result]:
+        """`map` over so many rows of a dense array, in runs that stay in a processor's cache."""
+        return self.map(work, (slice(at, at + _ROWS_PER_TASK) for at in range(0, count, _ROWS_PER_TASK)))
 
 
 @contextmanager

@@ -1,20 +1,22 @@
 """One pair of factor matrices whose product is the mean of many.
 
 A chain's factors drift and rotate, and two chains never share their axes, so factors cannot be averaged.
-Their products UVᵀ can. The running mean of those is kept at low rank, by one round of alternating least
-squares for each new draw.
+Their products UVᵀ can. The running mean of those is kept at low rank, by one round of weighted alternating
+least squares for each new draw.
 """
 
 import numpy as np
 
 from priora.model.arrays import Floats
+from priora_trainer.workers import Workers
 
 
 class MeanProduct:
-    """Rows past the first `users` and `items`, such as a prior's, are carried along but do not steer."""
+    """Each side's rows have weights. One of weight 0, such as a prior's, is carried along and steers nothing."""
 
-    def __init__(self, users: int, items: int) -> None:
-        self._users, self._items, self._count = slice(users), slice(items), 0
+    def __init__(self, left_weights: Floats, right_weights: Floats, workers: Workers) -> None:
+        self._left_weights, self._right_weights, self._workers = left_weights, right_weights, workers
+        self._count = 0
 
     def add(self, left: Floats, right: Floats) -> None:
         self._count += 1
@@ -22,17 +24,25 @@ class MeanProduct:
             self._left, self._right = left.copy(), right.copy()
             return
         share = 1 / self._count
-        change = coefficients(self._right[self._items], right[self._items])
-        self._left *= 1 - share
-        self._left += left @ (share * change.T)
-        missed = right - self._right @ change
-        self._right += missed @ (share * coefficients(self._left[self._users], left[self._users]).T)
+        on_right = coefficients(self._right, right, self._right_weights, self._workers)
+
+        def move_left(rows: slice) -> None:
+            self._left[rows] *= 1 - share
+            self._left[rows] += left[rows] @ (share * on_right.T)
+
+        self._workers.map_rows(move_left, len(left))
+        on_left = coefficients(self._left, left, self._left_weights, self._workers)
+
+        def move_right(rows: slice) -> None:
+            self._right[rows] += (right[rows] - self._right[rows] @ on_right) @ (share * on_left.T)
+
+        self._workers.map_rows(move_right, len(right))
 
     def factors(self) -> tuple[Floats, Floats]:
         """On the product's principal axes, weighted alike on both sides, so that angles mean likeness."""
         left, right = (
-            np.linalg.cholesky(_gram(rows) / len(rows))
-            for rows in (self._left[self._users], self._right[self._items])
+            np.linalg.cholesky(_mean_products(rows, rows, weights, self._workers)[0])
+            for rows, weights in [(self._left, self._left_weights), (self._right, self._right_weights)]
         )
         left_axes, strengths, right_axes = np.linalg.svd(left.T @ right)
         return (
@@ -41,12 +51,19 @@ class MeanProduct:
         )
 
 
-def coefficients(basis: Floats, columns: Floats) -> Floats:
-    """The matrix C for which `basis @ C` is closest to `columns`."""
-    return np.linalg.solve(_gram(basis), basis.T @ columns).astype(np.float32)
+def coefficients(basis: Floats, columns: Floats, weights: Floats, workers: Workers) -> Floats:
+    """The matrix C for which `basis @ C` is closest to `columns`. The rows' weights sum to 1."""
+    return np.linalg.solve(*_mean_products(basis, columns, weights, workers)).astype(np.float32)
 
 
-def _gram(rows: Floats) -> Floats:
-    gram = (rows.T @ rows).astype(np.float64)
+def _mean_products(
+    basis: Floats, columns: Floats, weights: Floats, workers: Workers
+) -> tuple[Floats, Floats]:
+    def of(rows: slice) -> tuple[Floats, Floats]:
+        weighted = (basis[rows] * weights[rows, None]).T
+        return weighted @ basis[rows], weighted @ columns[rows]
+
+    parts = zip(*workers.map_rows(of, len(basis)), strict=True)
+    gram, cross = (np.sum(part, axis=0, dtype=np.float64) for part in parts)
     # There may be fewer rows than columns.
-    return gram + 1e-6 * gram.diagonal().max() * np.eye(len(gram))
+    return gram + 1e-6 * gram.diagonal().max() * np.eye(len(gram)), cross

@@ -16,6 +16,7 @@ from priora.model.arrays import Floats
 from priora.model.interactions import Tags
 from priora_trainer.dataset import Matrix
 from priora_trainer.gibbs.scales import Covariance
+from priora_trainer.kernels.normals import standard_normals
 from priora_trainer.kernels.tag_weights import draw_tag_weights
 from priora_trainer.kernels.vectors import aligned_zeros, padded
 
@@ -73,7 +74,7 @@ class Population:
         count, size = self.weights.shape
         root = np.zeros((size, residuals.shape[1]), np.float32)
         root[:, :size] = self._root()
-        noise = rng.standard_normal((count, size), np.float32) @ root
+        noise = standard_normals(rng, count, size) @ root
         cells = self._by_tag
         draw_tag_weights(
             cells.indptr, cells.indices, cells.values, self.strengths, noise, self._weights, residuals

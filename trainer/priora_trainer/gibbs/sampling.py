@@ -39,13 +39,14 @@ def sample(
     rng = np.random.default_rng(config.seed)
     chains = start_chains(dataset, config, run, hyperprior, first_spreads, rng)
     burn_in = min(round(config.burn_in * config.epochs), config.epochs - 1)
-    posterior = Posterior(chains[0], config.chains * (config.epochs - burn_in), config.draws, config.seed)
+    new_posterior = partial(Posterior, dataset, chains[0], run.workers, config.seed)
+    posterior = new_posterior(config.chains * (config.epochs - burn_in), config.draws)
     traces = Traces(len(dataset.users), len(dataset.items), rng)
 
     def latest_state() -> FactorModel:
-        alone = Posterior(chains[0], 1, 1, config.seed)
+        alone = new_posterior(1, 1)
         alone.add(chains[0])
-        return alone.model(dataset)
+        return alone.model()
 
     for epoch in range(config.epochs):
         for chain in chains:
@@ -55,8 +56,7 @@ def sample(
             for chain in chains:
                 posterior.add(chain)
         noise = chains[0].units.scale * sum(chain.noise for chain in chains) / len(chains)
-        model = partial(posterior.model, dataset) if epoch >= burn_in else latest_state
-        yield Epoch({"noise": noise}, model, traces.diagnose)
+        yield Epoch({"noise": noise}, posterior.model if epoch >= burn_in else latest_state, traces.diagnose)
 
 
 def start_chains(

@@ -15,6 +15,7 @@ import numpy as np
 from priora.model.arrays import Floats, Ints
 from priora_trainer.dataset import Matrix
 from priora_trainer.kernels.compiler import kernel, subroutine
+from priora_trainer.kernels.normals import standard_normals
 from priora_trainer.kernels.tiles import HEIGHT, add_outer, add_tile_to, move_to_lanes, zero_tile
 from priora_trainer.kernels.vectors import (
     LANES,
@@ -23,13 +24,15 @@ from priora_trainer.kernels.vectors import (
     fma,
     load,
     padded,
+    prefetch,
     sqrt,
     store,
     total,
 )
 
-# The neighbours' factors are read once for each tile, so only this many numbers are taken on at a time.
-_FIRST_LEVEL_CACHE = 6144
+# The neighbours' factors are read once for each tile, so they are taken on a cache's worth at a time.
+_NEIGHBOURS_AT_ONCE = 192
+_PREFETCH_AHEAD = 16
 # Rounding can leave XᵀX a few parts in ten million short of positive definite.
 _DIAGONAL_MARGIN = 1 + 1e-6
 
@@ -51,11 +54,11 @@ class Regression:
 def draw_block(number: int, cells: Matrix, shared: Regression, rows: Floats, shifts: Floats) -> float:
     """Replace `rows` with their next draws, and return the sum of the squared errors that these leave."""
     size, width, variance = len(shared.precision), padded(shared.factors), shared.noise**2
-    draws, pulls, normals = aligned_zeros(3, size, padded(len(rows)))
+    draws, pulls = aligned_zeros(2, size, padded(len(rows)))
     draws[:, : len(rows)] = rows.T
     pulls[:, : len(rows)] = shifts.T
     pulls *= variance
-    np.random.default_rng([shared.seed, number]).standard_normal(dtype=np.float32, out=normals)
+    normals = standard_normals(np.random.default_rng([shared.seed, number]), *draws.shape)
     normals[:, len(rows) :] = 0
     normals *= shared.noise * (1 - shared.correlation**2) ** 0.5
     error = _draw_rows(
@@ -73,7 +76,7 @@ def draw_block(number: int, cells: Matrix, shared: Regression, rows: Floats, shi
         draws,
         aligned_zeros(LANES, width + 2, padded(shared.factors + 1)),
         aligned_zeros(size + 4, padded(size), LANES),
-        aligned_zeros(max(32, _FIRST_LEVEL_CACHE // width)),
+        aligned_zeros(_NEIGHBOURS_AT_ONCE),
     )
     rows[:] = draws[:, : len(rows)].T
     return error
@@ -144,11 +147,13 @@ def _add_products(
     lane: int,
 ) -> None:
     """Add the lower triangle of the factors' XᵀX to `grams[lane]`, and 1ᵀX and tᵀX to its last two rows."""
-    width = grams.shape[1] - 2
+    width, last = grams.shape[1] - 2, len(neighbours) - 1
     for left in range(0, factors, LANES):
         tile, plain, weighted = zero_tile(), broadcast(0), broadcast(0)
         for n in range(count):
             other = neighbours[np.uint64(first + n)]
+            prefetch(others, (neighbours[np.uint64(min(first + n + _PREFETCH_AHEAD, last))], left))
+            prefetch(others, (other, left + LANES))
             x = load(others, (other, left))
             tile = add_outer(others, (other, left), x, tile)
             plain += x
