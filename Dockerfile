@@ -15,6 +15,8 @@ RUN useradd --uid 10001 --no-create-home priora && install -d -o priora /data
 COPY --from=build /opt/priora /opt/priora
 # /data and /tmp are all that Priora writes to, so the root can be read-only.
 ENV PATH=/opt/priora/bin:$PATH PRIORA_HOME=/data NUMBA_CACHE_DIR=/data/compiled PYTHONUNBUFFERED=1
+# The container listens on every address, so it answers nobody until there is an API key.
+ENV PRIORA_HOST=0.0.0.0 PRIORA_KEYLESS=closed
 USER 10001
 WORKDIR /data
 VOLUME /data
@@ -22,4 +24,4 @@ EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=60s \
     CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/health/ready', timeout=5)"]
 ENTRYPOINT ["priora"]
-CMD ["serve", "--host", "0.0.0.0"]
+CMD ["serve"]

@@ -43,7 +43,7 @@ services:
 
   service:
     <<: *priora
-    command: [serve, --host, 0.0.0.0]
+    command: [serve]
     restart: unless-stopped
     ports: ["127.0.0.1:8000:8000"]
     depends_on:

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from priora_cli import data, keys, models, scheduling, schema, serving, training
+from priora_cli import data, demo, keys, models, scheduling, schema, serving, training
 from priora_cli.console import stderr
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for commands in (data, training, serving, scheduling, schema, models, keys):
+for commands in (demo, data, training, serving, scheduling, schema, models, keys):
     app.add_typer(commands.app)
 
 

@@ -1,0 +1,123 @@
+"""The demo's deployment, which lives in a temporary directory, and the calls that show it off."""
+
+import http.client
+import json
+import os
+import shlex
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+from priora import clock
+from priora.config.settings import Settings
+from priora.store import catalogue, log
+from priora.store.database import Store
+from priora_cli.console import deployment, stderr, stdout
+from priora_cli.demo import job_board
+from priora_cli.scheduling import PRIORA
+from priora_service import server
+from priora_trainer import job
+
+# By the way in which seekers are generated, this one is after data jobs.
+_SEEKER = "seeker-3"
+_NEW_JOB = {
+    "item_id": "job-new",
+    "title": "Senior Data Engineer, Remote",
+    "tags": ["data", "senior", "remote"],
+}
+
+
+def run(port: int) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), _private_home(), deployment(port=port) as (settings, store):
+        _fill_and_train(settings, store)
+        with _scheduler():
+            server.serve(settings, _show_around, log_level="WARNING")
+
+
+@contextmanager
+def _private_home() -> Iterator[None]:
+    with TemporaryDirectory(prefix="priora-demo-") as home:
+        config = Path(home, "priora.toml")
+        config.write_text(job_board.CONFIG)
+        for name in [name for name in os.environ if name.upper().startswith("PRIORA_")]:
+            del os.environ[name]
+        os.environ.update(PRIORA_HOME=home, PRIORA_CONFIG=str(config))
+        yield
+
+
+def _fill_and_train(settings: Settings, store: Store) -> None:
+    board = job_board.generate(clock.now())
+    catalogue.put(store, catalogue.Item, board.jobs)
+    catalogue.put(store, catalogue.User, board.seekers)
+    log.append(store, [board.interactions])
+    stderr.print(
+        f"Generated a job board: {len(board.jobs)} jobs, {len(board.seekers):,} seekers and "
+        f"{len(board.interactions):,} interactions. None of it is real, and it is deleted when the demo stops."
+    )
+    for name, model in settings.models.items():
+        stderr.print(f"Training the model {name!r} with {model.algorithm}...")
+        job.run(settings, store, job.Request(name))
+
+
+@contextmanager
+def _scheduler() -> Iterator[None]:
+    """It carries out the runs that the dashboard asks for."""
+    with subprocess.Popen(
+        [*PRIORA, "schedule"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as child:
+        try:
+            yield
+        finally:
+            child.terminate()
+
+
+def _show_around(url: str) -> None:
+    def show(what: str, path: str, method: str = "GET", body: object = None) -> Any:
+        stdout.print(f"\n# {what}\n{_curl(url + path, method, body)}")
+        return _call(url, path, method, body)
+
+    mine = f"/v1/recommendations?user_id={_SEEKER}&k=5"
+    items = show(f"The best jobs for {_SEEKER}, whose planted taste is for data jobs", mine)["items"]
+    for item in items:
+        stdout.print(f"#   {item['title']}")
+    first, second = items[0]["item_id"], items[-1]["item_id"]
+
+    show("Post a job. It needs no training and no clicks", "/v1/items", "PUT", _NEW_JOB)
+    for user in show("Who is it for?", f"/v1/audience?item_id={_NEW_JOB['item_id']}&k=3")["users"]:
+        profile = _call(url, "/v1/users?user_id=" + user["user_id"])
+        stdout.print(f"#   {user['user_id']}: {', '.join(profile['tags'])}")
+
+    stdout.print("\n# Now try these. A newcomer applies for a job, and at once has a list of their own:")
+    stdout.print(
+        _curl(f"{url}/v1/interactions", "POST", {"user_id": "me", "item_id": "job-1", "event": "apply"})
+    )
+    stdout.print(_curl(f"{url}/v1/recommendations?user_id=me&k=5"))
+    stdout.print("# Why that job, how sure is the choice between two, and what would they rate them?")
+    stdout.print(_curl(f"{url}/v1/explanation?user_id={_SEEKER}&item_id={first}"))
+    stdout.print(_curl(f"{url}/v1/preference?user_id={_SEEKER}&item_a={first}&item_b={second}"))
+    asked = {"model": "ratings", "user_id": _SEEKER, "item_ids": [first, second]}
+    stdout.print(_curl(f"{url}/v1/predictions", "POST", asked))
+    stderr.print(
+        f"\nThe dashboard is at {url}/ and the API is described at {url}/docs. Ctrl-C stops the demo."
+    )
+
+
+def _curl(url: str, method: str = "GET", body: object = None) -> str:
+    sending = (
+        [] if body is None else ["-X", method, "-H", "Content-Type: application/json", "-d", json.dumps(body)]
+    )
+    return shlex.join(["curl", url, *sending])
+
+
+def _call(url: str, path: str, method: str = "GET", body: object = None) -> Any:
+    with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+        connection.request(
+            method, path, None if body is None else json.dumps(body), {"Content-Type": "application/json"}
+        )
+        return json.load(connection.getresponse())
