@@ -147,7 +147,7 @@ def tune(
     as_json: JsonOption = False,
 ) -> None:
     """Search for the best settings, which the model's later training runs then use."""
-    with _stoppable() as on_progress, deployment(threads=threads) as (settings, store):
+    with _stoppable(log_stages=False) as on_progress, deployment(threads=threads) as (settings, store):
         from priora_trainer import choice, tuning_job
 
         named, snapshot = choice.read(store, model)
@@ -185,7 +185,7 @@ def _parse(overrides: list[str] | None) -> dict[str, Any]:
 
 
 @contextmanager
-def _stoppable() -> Iterator["OnProgress"]:
+def _stoppable(log_stages: bool = True) -> Iterator["OnProgress"]:
     """A progress bar, under which SIGTERM does what Ctrl-C does."""
     received: list[int] = []
 
@@ -197,8 +197,8 @@ def _stoppable() -> Iterator["OnProgress"]:
     def on_progress(stage: str, point: dict[str, float], epochs: int) -> None:
         if received:  # the compiler's callbacks can swallow the first exception
             raise KeyboardInterrupt
-        if bar.disable and stage != bar.tasks[task].description:
-            stderr.print(f"{stage.capitalize()}: epoch 1 of {epochs}")
+        if log_stages and bar.disable and stage != bar.tasks[task].description:
+            stderr.print(f"{stage}...")
         bar.update(task, description=stage, completed=point["epoch"], total=epochs)
 
     previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}

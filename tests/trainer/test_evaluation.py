@@ -10,6 +10,7 @@ from scipy.special import expit
 from priora.clock import NO_TIME
 from priora.errors import InvalidInput
 from priora.model.feedback import FeedbackRules
+from priora.model.interactions import Tags
 from priora.model.rows import Rows
 from priora_trainer.algorithms import find
 from priora_trainer.algorithms.popularity import popularity
@@ -23,7 +24,7 @@ from priora_trainer.evaluation.measure import Measure
 from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
 from priora_trainer.evaluation.split import Split
 from priora_trainer.recipe import Recipe
-from tests.trainer.tastes import all_scores, planted, snapshot_of, trained
+from tests.trainer.tastes import GROUPS, all_scores, planted, snapshot_of, trained
 
 RULES = FeedbackRules()
 
@@ -133,6 +134,30 @@ def test_a_user_and_an_item_only_in_the_test_part_are_counted_and_reported():
         "new_users": 1,
         "new_items": 1,
     }
+
+
+def test_new_items_and_users_are_scored_from_their_tags_and_by_chance_without_them():
+    snapshot = planted("rating")
+    events = snapshot.events
+    tags = [
+        Tags.of([f"group {row % GROUPS}"] for row in range(len(ids)))
+        for ids in (snapshot.users, snapshot.items)
+    ]
+    hidden = (events.item_index >= 64) | (events.user_index >= 200)
+
+    def errors(snapshot):
+        tables = compare(snapshot, hidden, [Recipe(find("bpmf"), RULES, {"factors": 6, "epochs": 60})])[
+            "tables"
+        ]
+        return {t["group"]: t["metrics"]["bpmf"]["rmse"]["value"] for t in tables if t["target"] == "rating"}
+
+    tagged, untagged = errors(replace(snapshot, user_tags=tags[0], item_tags=tags[1])), errors(snapshot)
+    assert all(tagged[group] < 0.6 < 0.9 < untagged[group] for group in ("new_users", "new_items"))
+
+
+def test_a_rating_of_zero_is_tested_like_any_other():
+    snapshot = snapshot_of([0, 1, 0], [0, 1, 1], [1, 1, 0])
+    assert Split(snapshot, RULES, "rating", np.arange(3) == 2).known().hidden.values.tolist() == [0]
 
 
 def test_a_model_is_matched_to_held_out_data_by_id():

@@ -83,15 +83,27 @@ def _tables(
             )
         if not len(held_out):
             continue
+        served = dict(models)
+        if (split.target, group) == (
+            "ranking",
+            "new_users",
+        ):  # with no profile to go on, lists are the popular
+            served |= {
+                name: models[BASELINE["ranking"]] for name, m in models.items() if not len(m.users.prior.tags)
+            }
         # A rating model's probabilities answer another question than which item a user takes up.
-        pairs = {name: reliability(m, held_out) for name, m in models.items() if m.target == split.target}
+        pairs = {
+            name: reliability(served[name], held_out)
+            for name, m in models.items()
+            if m.target == split.target
+        }
         yield {
             "target": split.target,
             "group": group,
             "interactions": len(held_out),
             "users": len(held_out.users),
             "metrics": {
-                name: scorecard(m, held_out, pairs.get(name), k, threads) for name, m in models.items()
+                name: scorecard(m, held_out, pairs.get(name), k, threads) for name, m in served.items()
             },
         }
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from priora.model.arrays import Ints, Mask, Target, offsets
+from priora.model.arrays import Ints, Mask, Target
 from priora.model.feedback import Feedback, FeedbackRules
 from priora.model.interactions import Snapshot
 from priora_trainer.dataset import Dataset, Matrix
@@ -38,9 +38,9 @@ class Split:
 
     def new_items(self) -> HeldOut:
         """Known users on new items, which are ranked among themselves."""
-        return self._held_out(
-            self.hidden, self._known_users, _new(self._feedback.item_index, self._known_items)
-        )
+        # Equal scores rank in this order, and the order of first appearance would give popularity away.
+        items = np.random.default_rng(0).permutation(_new(self._feedback.item_index, self._known_items))
+        return self._held_out(self.hidden, self._known_users, items)
 
     def newcomers(self) -> dict[str, int]:
         """How many users and items have feedback only in the hidden part."""
@@ -78,14 +78,15 @@ class Split:
         if len(cells):  # taking up an item again is no discovery
             cells = cells[~seen[feedback.user_index[cells], feedback.item_index[cells]].A1]
 
-        user_index, item_index = feedback.user_index[cells], feedback.item_index[cells]
-        users, counts = np.unique(user_index, return_counts=True)
-        columns = np.searchsorted(items, item_index).astype(np.int32)
+        users, rows = np.unique(feedback.user_index[cells], return_inverse=True)
+        values = sparse.csr_matrix(
+            (feedback.values[cells], (rows, feedback.item_index[cells])), (len(users), shape[1])
+        )
         return HeldOut(
             self.target,
             snapshot.users.take(users),
             snapshot.items.take(items),
-            Matrix(offsets(counts), columns, feedback.values[cells], len(items)),
+            Matrix.of(values[:, items]),
             Matrix.of(seen[users][:, items]),
             snapshot.user_tags.take(users),
             snapshot.item_tags.take(items),
