@@ -9,7 +9,7 @@ DEFAULT_FOLDER = Path.home() / ".cache" / "priora-peers"
 
 # Each environment's `pip install` commands, in order.
 ENVIRONMENTS = {
-    "ranking": ["implicit==0.7.3 cornac==3.0.* irspack==0.5.2"],
+    "ranking": ["implicit==0.7.3 cornac==3.0.* irspack==0.5.2 fastapi uvicorn uvloop httptools"],
     "ratings": ["smurff==1.1.* myfm==0.4.*"],
     # LightFM has no wheel, and its setup.py runs only under old build tools.
     "lightfm": [

@@ -1,33 +1,35 @@
-"""Bayesian personalised ranking (Rendle, Freudenthaler, Gantner and Schmidt-Thieme 2009)."""
+"""Bayesian personalised ranking (Rendle, Freudenthaler, Gantner and Schmidt-Thieme 2009).
 
-from collections.abc import Iterator
+A user u prefers item i to item j with probability sigmoid(u·vᵢ − u·vⱼ), and is taken to prefer what they have
+to what they have not. An epoch visits every positive i once, draws a negative j, and takes a step up
 
-import numpy as np
-from pydantic import Field
+    log sigmoid(u·vᵢ − u·vⱼ) − ½ λᵤ ‖u‖² − ½ λᵥ (‖vᵢ‖² + ‖vⱼ‖²).
 
-from priora_trainer.algorithms.algorithm import Algorithm, Epoch, Range, Run
-from priora_trainer.algorithms.descent import DescentConfig, descend
-from priora_trainer.dataset import Dataset
-from priora_trainer.kernels.descent import bpr_block
+The negative is the best-scored of `negative_draws` uniform draws (Zhang et al. 2013); with 1 it is the
+paper's. `descent.epochs` describes the step sizes, the penalties and the averaging, which are ours.
+"""
 
+from functools import partial
 
-class BprConfig(DescentConfig):
-    negative_draws: int = Field(4, ge=1, le=1000)
+from priora_trainer.algorithms.algorithm import Algorithm, Range
+from priora_trainer.descent.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
+from priora_trainer.descent.signal import by_signal
+from priora_trainer.kernels.descent import bpr_steps
 
-
-def epochs(dataset: Dataset, config: BprConfig, run: Run) -> Iterator[Epoch]:
-    return descend(dataset, config, run, bpr_block, config.negative_draws, np.float32(config.bias_penalty))
-
+_FROM_FAINT_TO_STRONG = (
+    {"negative_draws": 1, "regularization": 0.04, "popularity_weight": 0.45},
+    {"negative_draws": 3, "regularization": 0.04, "popularity_weight": 0.4},
+    {"negative_draws": 4, "regularization": 0.03, "popularity_weight": 0.2},
+    {"negative_draws": 8, "regularization": 0.02, "popularity_weight": 0.2},
+)
 
 ALGORITHM = Algorithm(
     name="bpr",
     target="ranking",
     optimises="the chance that an item a user took up ranks above one they did not",
-    config=BprConfig,
-    epochs=epochs,
-    search={
-        "learning_rate": Range(0.01, 0.2),
-        "regularization": Range(0.001, 0.1),
-        "negative_draws": Range(1, 32),
-    },
+    config=DescentConfig,
+    epochs=partial(descend, steps=bpr_steps),
+    search={**SEARCH, "negative_draws": Range(1, 64)},
+    adapt=partial(by_signal, ladder=_FROM_FAINT_TO_STRONG),
+    warm_share=WARM_SHARE,
 )

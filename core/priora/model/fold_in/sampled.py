@@ -4,22 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from priora.model.arrays import Floats
+from priora.model.arrays import Floats, Mask
+from priora.model.fold_in.least_squares import confidences
 from priora.model.rows import Evidence, Rows
 
 
 @dataclass(frozen=True, eq=False)
 class SampledRule:
-    centre: Floats
-    mapping: Floats
+    """A weighted mean of the prior's guess and of one guess from each positive.
 
-    @classmethod
-    def of(cls, own: Floats, others: Floats) -> "SampledRule":
-        covariance = np.cov(others[:5000].T, ddof=0)
-        mapping = np.linalg.inv(covariance + (np.trace(covariance) / 10 + 1e-6) * np.eye(len(covariance)))
-        mapping[:, own.std(axis=0) == 0] = 0
-        return cls(others.mean(axis=0), mapping.astype(np.float32))
+    A positive's guess is linear discriminant analysis: the direction that tells it from a uniform negative.
+    That needs no draws and no iterations, and ranks as well as the steps of training do.
+    """
+
+    centre: Floats  # (width): the mean of the other side
+    mapping: Floats  # (width, width): from a positive, less the centre, to its guess
+    learned: Mask  # (width): the other columns, such as biases, keep the prior's value
+    prior_weight: float  # counted in positives
+    usual_value: float  # the value of a positive that counts as one
 
     def fold_in(self, evidence: Evidence, prior_mean: Rows, others: Rows) -> Rows:
-        pull = (evidence.rows.factors - self.centre).sum(axis=0) / np.float32(len(evidence.values) + 1)
-        return Rows(prior_mean.factors + 3 * pull @ self.mapping)
+        weights = confidences(evidence.values / self.usual_value)
+        total = float(weights.sum())
+        guesses = (weights @ evidence.rows.factors - total * self.centre) @ self.mapping
+        pull = (guesses - total * prior_mean.factors) / (total + self.prior_weight)
+        return Rows((prior_mean.factors + self.learned * pull).astype(np.float32))

@@ -1,0 +1,35 @@
+"""Logistic matrix factorization with sampled negatives (Rendle, Krichene, Zhang and Anderson 2020).
+
+The score s(u, i) is u·vᵢ plus a bias of the user and one of the item. For each positive i, draw
+`negative_draws` uniform negatives j, and take a step up
+
+    log sigmoid(s(u, i)) + Σⱼ log(1 − sigmoid(s(u, j))) − ½ λᵤ ‖u‖² − ½ λᵥ (‖vᵢ‖² + Σⱼ ‖vⱼ‖²).
+
+The paper's global bias is part of each user's here, and a positive is stepped on together with its negatives.
+`descent.epochs` describes the step sizes, the penalties and the averaging, which are ours.
+"""
+
+from functools import partial
+
+from priora_trainer.algorithms.algorithm import Algorithm, Range
+from priora_trainer.descent.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
+from priora_trainer.descent.signal import by_signal
+from priora_trainer.kernels.descent import logistic_steps
+
+_FROM_FAINT_TO_STRONG = (
+    {"negative_draws": 2, "regularization": 0.04, "popularity_weight": 0.45},
+    {"negative_draws": 4, "regularization": 0.04, "popularity_weight": 0.3},
+    {"negative_draws": 8, "regularization": 0.025, "popularity_weight": 0.05},
+    {"negative_draws": 12, "regularization": 0.02, "popularity_weight": 0.0},
+)
+
+ALGORITHM = Algorithm(
+    name="sgd-mf",
+    target="ranking",
+    optimises="the chance of telling the items that a user took up from random ones",
+    config=DescentConfig,
+    epochs=partial(descend, steps=logistic_steps, biased=True),
+    search={**SEARCH, "negative_draws": Range(1, 32)},
+    adapt=partial(by_signal, ladder=_FROM_FAINT_TO_STRONG, pace=0.4),
+    warm_share=WARM_SHARE,
+)

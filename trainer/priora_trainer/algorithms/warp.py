@@ -1,0 +1,35 @@
+"""Weighted approximate-rank pairwise loss (Weston, Bengio and Usunier 2011).
+
+For each positive i, draw negatives until one, j, scores within 1 of it, or `negative_draws` have not. If that
+took n draws, about one in n of the M items outranks i, so take a step down
+
+    log(1 + M/n) / log(1 + M) × (1 − u·vᵢ + u·vⱼ) + ½ λᵤ ‖u‖² + ½ λᵥ (‖vᵢ‖² + ‖vⱼ‖²).
+
+The paper's weight is the harmonic number of M/n; ours is its logarithm, scaled to at most 1 so that a learning
+rate suits any catalogue. The paper bounds the rows' lengths, where we penalise them as `descent.epochs` says.
+"""
+
+from functools import partial
+
+from priora_trainer.algorithms.algorithm import Algorithm, Range
+from priora_trainer.descent.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
+from priora_trainer.descent.signal import by_signal
+from priora_trainer.kernels.descent import warp_steps
+
+_FROM_FAINT_TO_STRONG = (
+    {"negative_draws": 2, "regularization": 0.12, "popularity_weight": 0.3},
+    {"negative_draws": 5, "regularization": 0.12, "popularity_weight": 0.1},
+    {"negative_draws": 10, "regularization": 0.09, "popularity_weight": 0.05},
+    {"negative_draws": 20, "regularization": 0.06, "popularity_weight": 0.05},
+)
+
+ALGORITHM = Algorithm(
+    name="warp",
+    target="ranking",
+    optimises="how near the top of their list the items that a user took up are",
+    config=DescentConfig,
+    epochs=partial(descend, steps=warp_steps),
+    search={**SEARCH, "regularization": Range(0.005, 0.2), "negative_draws": Range(2, 100)},
+    adapt=partial(by_signal, ladder=_FROM_FAINT_TO_STRONG, pace=0.5),
+    warm_share=WARM_SHARE,
+)

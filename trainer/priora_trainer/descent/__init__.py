@@ -1,0 +1,1 @@
+"""What BPR, WARP and SGD-MF share: stochastic gradient descent against sampled negatives."""
