@@ -24,6 +24,7 @@ from priora_trainer.evaluation.measure import Measure
 from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
 from priora_trainer.evaluation.split import Split
 from priora_trainer.recipe import Recipe
+from priora_trainer.rehearsal import validation_split
 from tests.trainer.tastes import GROUPS, all_scores, planted, snapshot_of, trained
 
 RULES = FeedbackRules()
@@ -88,7 +89,7 @@ def test_a_bootstrap_interval_matches_the_standard_error_of_a_mean():
 
 def test_a_file_sorted_by_user_with_no_times_is_split_at_random():
     events = snapshot_of(np.arange(4000) // 20, np.arange(4000) % 20).events
-    hidden = hide_recent_sample(events, 1000, np.random.default_rng(0))
+    hidden = hide_recent_sample(events, np.ones(len(events), bool), 1000, np.random.default_rng(0))
     assert set(np.bincount(events.user_index[hidden])) == {2}
     assert np.bincount(events.item_index[hidden]).max() < 40
     assert hide(events, "recent")[1] == "random"
@@ -119,9 +120,20 @@ def test_a_time_split_keeps_a_moment_together_and_needs_times():
 
 def test_a_sample_of_users_takes_in_those_who_are_favoured():
     events = planted().events
-    hidden = hide_recent_sample(events, 20, np.random.default_rng(0), favoured=events.user_index < 12)
+    hidden = hide_recent_sample(
+        events, np.ones(len(events), bool), 20, np.random.default_rng(0), favoured=events.user_index < 12
+    )
     sampled = np.unique(events.user_index[hidden])
     assert len(sampled) == 20 and (sampled < 12).sum() >= 10
+
+
+def test_ratings_are_held_out_even_when_all_the_latest_events_are_clicks():
+    rows = np.arange(4000)
+    snapshot = snapshot_of(
+        rows % 100, rows // 100 + rows % 7, np.where(rows < 1000, 3, np.nan), timestamp=rows
+    )
+    split = validation_split(snapshot, RULES, "rating")
+    assert np.flatnonzero(split.hidden).tolist() == list(range(900, 1000))
 
 
 def test_a_user_and_an_item_only_in_the_test_part_are_counted_and_reported():

@@ -37,9 +37,7 @@ def compare(
 ) -> dict[str, Any]:
     """`hidden` marks the test events, and the recipes share their rules."""
     if not hidden.any():
-        raise InvalidInput(
-            "the split leaves nothing to test on: there are too few interactions for each user"
-        )
+        raise InvalidInput("the split leaves nothing to test on: users have too few interactions")
     rules = recipes[0].rules
     by_name = {recipe.algorithm.name: recipe for recipe in recipes}
     by_name.setdefault(BASELINE["ranking"], Recipe(find(BASELINE["ranking"]), rules))
@@ -72,47 +70,28 @@ def compare(
 def _tables(
     split: Split, models: Mapping[str, FactorModel], k: int, threads: int | None
 ) -> Iterator[dict[str, Any]]:
-    for group, held_out in (
-        ("known", split.known()),
-        ("new_users", split.new_users()),
-        ("new_items", split.new_items()),
-    ):
-        if len(held_out.users) > _MOST_USERS:
-            held_out = held_out.of_users(
-                np.random.default_rng(0).choice(len(held_out.users), _MOST_USERS, False)
-            )
+    groups = {"known": split.known(), "new_users": split.new_users(), "new_items": split.new_items()}
+    for group, held_out in groups.items():
         if not len(held_out):
             continue
-        served = dict(models)
-        if (split.target, group) == (
-            "ranking",
-            "new_users",
-        ):  # with no profile to go on, lists are the popular
-            served |= {
-                name: models[BASELINE["ranking"]] for name, m in models.items() if not len(m.users.prior.tags)
-            }
-        # A rating model's probabilities answer another question than which item a user takes up.
-        pairs = {
-            name: reliability(served[name], held_out)
-            for name, m in models.items()
-            if m.target == split.target
-        }
-        yield {
-            "target": split.target,
-            "group": group,
-            "interactions": len(held_out),
-            "users": len(held_out.users),
-            "metrics": {
-                name: scorecard(m, held_out, pairs.get(name), k, threads) for name, m in served.items()
-            },
-        }
+        if len(held_out.users) > _MOST_USERS:
+            sample = np.random.default_rng(0).permutation(len(held_out.users))[:_MOST_USERS]
+            held_out = held_out.of_users(sample)
+        cards = {}
+        for name, model in models.items():
+            # A rating model's probabilities answer another question than which item a user takes up.
+            has_pairs = model.target == split.target
+            if split.target == "ranking" and group == "new_users" and not len(model.users.prior.tags):
+                model = models[BASELINE["ranking"]]  # what the service falls back on
+            pairs = reliability(model, held_out) if has_pairs else None
+            cards[name] = scorecard(model, held_out, pairs, k, threads)
+        sizes = {"interactions": len(held_out), "users": len(held_out.users)}
+        yield {"target": split.target, "group": group, **sizes, "metrics": cards}
 
 
 def calibrated_baseline(snapshot: Snapshot, rules: FeedbackRules, target: Target) -> FactorModel:
-    model, split = (
-        baseline(Dataset.of(snapshot, rules, target), target),
-        validation_split(snapshot, rules, target),
-    )
+    model = baseline(Dataset.of(snapshot, rules, target), target)
+    split = validation_split(snapshot, rules, target)
     if not (held_out := split.known()).is_enough:
         return model
     return replace(model, calibration=calibrated(baseline(split.train, target), held_out).calibration)

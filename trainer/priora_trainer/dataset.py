@@ -9,7 +9,7 @@ from scipy import sparse
 
 from priora.model.arrays import Floats, Ints, Mask, Target, offsets, take_groups
 from priora.model.feedback import FeedbackRules
-from priora.model.interactions import Snapshot, Tags
+from priora.model.interactions import Events, Snapshot, Tags
 from priora.model.vocabulary import Vocabulary
 
 
@@ -98,6 +98,13 @@ class Dataset:
     @cached_property
     def by_item(self) -> Matrix:
         return self.by_user.transposed()
+
+
+def usable(events: Events, rules: FeedbackRules, target: Target) -> Mask:
+    """The events of the kinds that a model learns from."""
+    trained_on = [rules.train_on is None or name in rules.train_on for name in events.event_names]
+    chosen: Mask = np.array(trained_on, bool)[events.event_index]
+    return chosen & ~np.isnan(events.rating) if target == "rating" else chosen
 
 
 def _tally(index: Ints, size: int) -> Ints:

@@ -13,10 +13,11 @@ from pydantic import ValidationError
 from priora.errors import InvalidInput, TrainingFailed
 from priora.model.factor_model import FactorModel
 from priora_trainer.algorithms import find
-from priora_trainer.algorithms.algorithm import Algorithm, Config, Diagnosis, Run, Start
+from priora_trainer.algorithms.algorithm import Algorithm, Config, Diagnosis, Epoch, Run, Start
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
-from priora_trainer.evaluation.measure import Lead, Measure
+from priora_trainer.evaluation.measure import Measure
+from priora_trainer.stopping import EarlyStopping
 from priora_trainer.workers import start_workers
 
 Overrides: TypeAlias = Mapping[str, Any]
@@ -24,13 +25,6 @@ Point: TypeAlias = dict[str, float]
 """One epoch of a learning curve: `epoch`, `seconds`, the algorithm's trace, and any held-out figure."""
 OnEpoch: TypeAlias = Callable[[Point, int], None]
 """Called with each point and the most epochs there can be. It cancels the fit by raising."""
-
-# Held-out checks thin out as the fit goes on, as its progress does.
-_CHECK_GROWTH = 1.5
-_FIRST_CHECK = 3
-# A fit stops once this share of its epochs has passed without a new best. SGD can linger at the level of
-# popularity for a while before it finds anything personal.
-_PATIENCE = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +49,12 @@ def configure(algorithm: Algorithm[Any], settings: Overrides) -> Config:
 
 def candidates(algorithm: Algorithm[Any], dataset: Dataset, settings: Overrides) -> list[Config]:
     """The distinct configs that suit the data and keep the user's settings, best guess first."""
-    require_feedback(algorithm, dataset)
+    _require_feedback(algorithm, dataset)
     configs = [configure(algorithm, {**guess, **settings}) for guess in algorithm.adapt(dataset)]
     return [config for index, config in enumerate(configs) if config not in configs[:index]]
 
 
-def require_feedback(algorithm: Algorithm[Any], dataset: Dataset) -> None:
+def _require_feedback(algorithm: Algorithm[Any], dataset: Dataset) -> None:
     if len(dataset):
         return
     if algorithm.target == "rating":
@@ -69,7 +63,7 @@ def require_feedback(algorithm: Algorithm[Any], dataset: Dataset) -> None:
             "import ratings, or choose a ranking algorithm such as bpr"
         )
     raise TrainingFailed(
-        "no interaction counts as a positive; check the event types, `train_on` and `min_rating`"
+        "no interaction counts as a positive; check the events' weights, and the model's events and min_rating"
     )
 
 
@@ -86,47 +80,43 @@ def fit(
     """One fit. Settings that are not given adapt to the data. With `held_out` it may stop early."""
     algorithm = find(algorithm) if isinstance(algorithm, str) else algorithm
     config = settings if isinstance(settings, Config) else candidates(algorithm, dataset, settings or {})[0]
+    stopping = EarlyStopping(config.epochs)
+    checks = stopping.checks if held_out is not None and algorithm.stops_early else {config.epochs}
     curve: list[Point] = []
     kept: Fit | None = None
-    best: Measure | None = None
-    checks = _check_points(config.epochs) if held_out is not None and algorithm.stops_early else ()
-    best_epoch, seconds = 0, 0.0
     with start_workers(threads) as workers, _numerical_failures(algorithm):
-        run, resumed = Run(workers, _matched(start, dataset) if start else None), time.perf_counter()
-        for number, epoch in enumerate(algorithm.epochs(dataset, config, run), 1):
-            seconds += time.perf_counter() - resumed
+        epochs = algorithm.epochs(dataset, config, Run(workers, _matched(start, dataset) if start else None))
+        for number, (epoch, seconds) in enumerate(_timed(epochs), 1):
             point = {"epoch": number, "seconds": seconds, **{k: float(v) for k, v in epoch.trace.items()}}
             curve.append(point)
             if not all(map(math.isfinite, point.values())):
                 raise _diverged(algorithm, number)
-            if number in checks or number == config.epochs:
-                model = epoch.model()
+            if number in checks:
+                model, quality = epoch.model(), None
                 if not _is_finite(model):
                     raise _diverged(algorithm, number)
-                quality, lead = None, Lead(math.inf, 0)
                 if held_out is not None:
                     quality = held_out.headline(model, workers)
                     point[HEADLINE[held_out.target]] = quality.value
-                    lead = Lead.of(quality, best) if best else lead
-                if lead.share > 0:
-                    best, best_epoch = quality, number
-                # Within noise of the best, the later model is the safer one: on little data, an early
-                # peak is usually luck.
-                if lead.share >= -lead.error:
-                    so_far = config.model_copy(update={"epochs": number})
-                    kept = Fit(model, so_far, curve, epoch.diagnose(), quality)
+                if quality is None or stopping.keeps(number, quality):
+                    kept = Fit(
+                        model, config.model_copy(update={"epochs": number}), curve, epoch.diagnose(), quality
+                    )
             if on_epoch:
                 on_epoch(point, config.epochs)
-            if number in checks and number - best_epoch >= max(3, _PATIENCE * config.epochs):
+            if stopping.is_over:
                 break
-            resumed = time.perf_counter()
     assert kept is not None, f"{algorithm.name} yielded fewer than {config.epochs} epochs"
     return kept
 
 
-def _check_points(epochs: int) -> set[int]:
-    count = 1 + int(math.log(max(1, epochs / _FIRST_CHECK), _CHECK_GROWTH))
-    return {round(epochs / _CHECK_GROWTH**step) for step in range(count)}
+def _timed(epochs: Iterator[Epoch]) -> Iterator[tuple[Epoch, float]]:
+    """Each with the seconds spent inside the algorithm so far."""
+    seconds, resumed = 0.0, time.perf_counter()
+    for epoch in epochs:
+        seconds += time.perf_counter() - resumed
+        yield epoch, seconds
+        resumed = time.perf_counter()
 
 
 def _matched(model: FactorModel, dataset: Dataset) -> Start:

@@ -89,9 +89,7 @@ def is_clearly_behind(lead: Lead, target: Target) -> bool:
 
 def _compare(lead: Lead, target: Target, rival: str) -> Finding:
     behind = is_clearly_behind(lead, target)
-    standing = (
-        "better than" if lead.share >= 0 else "clearly worse than" if behind else "not clearly worse than"
-    )
+    standing = "better than" if lead.share > 0 else f"{'' if behind else 'not '}clearly worse than"
     gap = f"{lead.share:+.1%} ± {2 * lead.error:.1%}"
     return Finding(not behind, f"its {HEADLINE[target].upper()} is {standing} that of {rival} ({gap})")
 

@@ -119,7 +119,7 @@ def _warm_plan(recipe: Recipe, live: Artifact) -> _Plan:
         )
         return _Plan(recipe.settings, warnings=(f"This was no warm start: {why}.",))
     epochs = math.ceil(share * live.metrics["cold_epochs"])
-    return _Plan({**live.config, "epochs": epochs}, live.model, live.model.calibration)
+    return _Plan({**live.config, **recipe.settings, "epochs": epochs}, live.model, live.model.calibration)
 
 
 def _rehearse(

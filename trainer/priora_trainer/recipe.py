@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from priora.model.artifact import Artifact
 from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Events
 from priora_trainer.algorithms.algorithm import Algorithm
+from priora_trainer.dataset import usable
 from priora_trainer.fitting import Overrides
 
 _RATED_SHARE = 0.9
@@ -23,12 +22,18 @@ class Recipe:
     warm_start: bool = False  # continue from the live model where that is possible
 
     def made(self, artifact: Artifact) -> bool:
-        return artifact.algorithm == self.algorithm.name and artifact.metrics.get("settings") == self.settings
+        """Whether it has this algorithm and these settings. Another seed is no other recipe."""
+        theirs, ours = (
+            {**given, "seed": None} for given in (artifact.metrics.get("settings", {}), self.settings)
+        )
+        return artifact.algorithm == self.algorithm.name and theirs == ours
 
 
 def suited_to(events: Events, rules: FeedbackRules) -> tuple[str, str]:
     """An algorithm's name, and the reason for it."""
-    used = [rules.train_on is None or name in rules.train_on for name in events.event_names]
-    counted = np.array(used, bool)[events.event_index]
-    share = (counted & ~np.isnan(events.rating)).sum() / max(1, int(counted.sum()))
-    return "bpmf" if share >= _RATED_SHARE else "bpr", f"since {share:.0%} of the interactions carry a rating"
+    counted, rated = (int(usable(events, rules, target).sum()) for target in ("ranking", "rating"))
+    share = rated / max(1, counted)
+    return (
+        "bpmf" if share >= _RATED_SHARE else "bpr",
+        f"since {100 * rated // max(1, counted)}% of the interactions carry a rating",
+    )

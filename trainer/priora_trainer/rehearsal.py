@@ -13,6 +13,7 @@ from priora.model.factor_model import FactorModel
 from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Snapshot
 from priora_trainer.algorithms.algorithm import Algorithm
+from priora_trainer.dataset import usable
 from priora_trainer.evaluation.baseline import BASELINE, baseline
 from priora_trainer.evaluation.calibration import calibrated, reliability
 from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
@@ -83,7 +84,9 @@ def validation_split(
 ) -> Split:
     items = int(snapshot.events.item_index.max(initial=0)) + 1
     users = min(_MOST_USERS, max(_FEWEST_USERS, _SCORES_PER_CHECK // items))
-    hidden = hide_recent_sample(snapshot.events, users, np.random.default_rng(0), favoured)
+    hidden = hide_recent_sample(
+        snapshot.events, usable(snapshot.events, rules, target), users, np.random.default_rng(0), favoured
+    )
     return Split(snapshot, rules, target, hidden)
 
 

@@ -30,10 +30,10 @@ def hide(events: Events, kind: SplitKind, share: float | None = None, seed: int 
 
 
 def hide_recent_sample(
-    events: Events, most_users: int, random: np.random.Generator, favoured: Mask | None = None
+    events: Events, usable: Mask, most_users: int, random: np.random.Generator, favoured: Mask | None = None
 ) -> Mask:
-    """The `recent` split for a sample of users, up to half of it from those with a favoured event."""
-    counts = np.bincount(events.user_index)
+    """The `recent` split of the usable events, for a sample of users. Up to half have a favoured event."""
+    counts = np.bincount(events.user_index[usable], minlength=events.user_index.max() + 1)
     eligible = (counts > 1) & (_rounded(counts * _SHARE, random) > 0)
     users = random.permutation(np.flatnonzero(eligible))
     sampled = np.zeros(len(counts), bool)
@@ -43,7 +43,9 @@ def hide_recent_sample(
 
     hidden = sampled[events.user_index]
     theirs = np.flatnonzero(hidden)
-    hidden[theirs] = _last_of_each_user(events.take(theirs), random, _SHARE, at_least=1)
+    hidden[theirs] = _last_of_each_user(
+        events.take(theirs), random, _SHARE, at_least=1, usable=usable[theirs]
+    )
     return hidden
 
 
@@ -52,7 +54,12 @@ def has_times(events: Events) -> bool:
 
 
 def _last_of_each_user(
-    events: Events, random: np.random.Generator, share: float, at_least: int = 0, by_time: bool = True
+    events: Events,
+    random: np.random.Generator,
+    share: float,
+    at_least: int = 0,
+    by_time: bool = True,
+    usable: Mask | None = None,
 ) -> Mask:
     """The pairs that each user began last, leaving at least one. A pair with no time counts as the oldest."""
     keys = events.user_index.astype(np.int64) << 32 | events.item_index
@@ -61,12 +68,14 @@ def _last_of_each_user(
     if by_time:
         np.minimum.at(began, pair_of_event, events.timestamp)
     users = pairs >> 32
-    counts = np.bincount(users)
+    eligible = np.zeros(len(pairs), bool)
+    eligible[pair_of_event if usable is None else pair_of_event[usable]] = True
+    counts = np.bincount(users, eligible)
     quota = np.minimum(np.maximum(_rounded(counts * share, random), at_least), counts - 1)
     # Chance breaks ties, since the order of a file is often that of its item IDs.
-    order = np.lexsort((random.random(len(pairs)), began, users))
+    order = np.lexsort((random.random(len(pairs)), began, eligible, users))
     hidden = np.zeros(len(pairs), bool)
-    hidden[order] = np.cumsum(counts)[users] - np.arange(len(pairs)) <= quota[users]
+    hidden[order] = np.cumsum(np.bincount(users))[users] - np.arange(len(pairs)) <= quota[users]
     return hidden[pair_of_event]
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from priora.model.arrays import Ints, Mask, Target
 from priora.model.feedback import Feedback, FeedbackRules
 from priora.model.interactions import Snapshot
-from priora_trainer.dataset import Dataset, Matrix
+from priora_trainer.dataset import Dataset, Matrix, usable
 from priora_trainer.evaluation.held_out import HeldOut
 
 
@@ -73,6 +73,7 @@ class Split:
         tested = np.zeros(len(snapshot.users), bool)
         tested[feedback.user_index[cells]] = True
         past = events.take(tested[events.user_index] & ~hidden)
+        past = past.take(usable(past, self.rules, self.target) | self.rules.seen(past))
         shape = len(snapshot.users), len(snapshot.items)
         seen = sparse.csr_matrix((np.ones(len(past), bool), (past.user_index, past.item_index)), shape)
         if len(cells):  # taking up an item again is no discovery
