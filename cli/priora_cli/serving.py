@@ -1,10 +1,12 @@
 """`priora serve` and `priora recommend`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from priora.config.service import Keyless
+from priora_cli.console import ModelOption, deployment, progress_bar, stderr
 
 app = typer.Typer()
 
@@ -29,3 +31,68 @@ def serve(
     settings = load_settings(host=host, port=port, workers=workers, keyless=keyless, access_log=access_log)
     log = logging.getLogger(server.__name__)
     server.serve(settings, lambda url: log.info(f"ready on {url}, with the API described at {url}/docs"))
+
+
+@app.command()
+def recommend(
+    file: Annotated[Path, typer.Argument(help="CSV, JSON Lines or Parquet, by its suffix.")] = Path("-"),
+    user: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this user. May repeat.")] = None,
+    users_file: Annotated[Path | None, typer.Option(help="Only the users in this file, one a line.")] = None,
+    k: Annotated[int | None, typer.Option("--k", "-k", help="Items for each user. [default: 10]")] = None,
+    max_per_item: Annotated[int | None, typer.Option(min=1, help="The most users to get one item.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Only items with this tag. May repeat.")] = None,
+    exclude_tag: Annotated[list[str] | None, typer.Option(help="No items with this tag. May repeat.")] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Not this item. May repeat.")
+    ] = None,
+    include_seen: Annotated[bool, typer.Option("--include-seen", help="Keep what a user has seen.")] = False,
+    strategy: Annotated[str | None, typer.Option(help="best, cautious or explore. [default: best]")] = None,
+    diversity: Annotated[float | None, typer.Option(help="From 0 to 1. [default: 0]")] = None,
+    model: ModelOption = "default",
+) -> None:
+    """Write each user's top items to a file, or to standard output."""
+    from pydantic import ValidationError
+
+    from priora.errors import InvalidInput
+    from priora.ingest.writing import write_rows
+    from priora_service.recommender import loading, mailing
+    from priora_service.recommender.queries import ListOptions
+
+    given = {"k": k, "tag": tag, "exclude_tag": exclude_tag, "exclude": exclude, "include_seen": include_seen}
+    given |= {"strategy": strategy, "diversity": diversity, "model": model}
+    try:
+        options = ListOptions.model_validate({name: v for name, v in given.items() if v is not None})
+    except ValidationError as error:
+        raise InvalidInput.from_validation("bad option", error) from None
+    chosen = _chosen_users(user or [], users_file)
+    with deployment() as (settings, store):
+        knowledge = loading.load_live(store, settings, model)
+        user_ids = chosen if user or users_file else mailing.every_user(store, knowledge)
+    with progress_bar() as progress:
+        rows = mailing.rows(knowledge, user_ids, options, max_per_item)
+        count = write_rows(
+            file, mailing.COLUMNS, progress.track(rows, len(user_ids) * options.k, description="Ranking")
+        )
+    origin = (
+        "what is popular, as there is no model"
+        if knowledge.version is None
+        else f"version {knowledge.version}"
+    )
+    stderr.print(f"Wrote {count:,} recommendations for {len(user_ids):,} users, from {origin}.")
+
+
+def _chosen_users(named: list[str], file: Path | None) -> list[str]:
+    from priora.errors import InvalidInput
+    from priora.fields import parse_id
+
+    try:
+        lines = file.read_text("utf-8-sig").split("\n") if file else []
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"{file} is not UTF-8 text: {error}") from None
+    user_ids = list(dict.fromkeys([*named, *filter(None, map(str.strip, lines))]))
+    for user_id in user_ids:
+        try:
+            parse_id(user_id)
+        except ValueError as error:
+            raise InvalidInput(f"user {user_id[:40]!a}: an ID {error}") from None
+    return user_ids

@@ -13,7 +13,7 @@ from priora.store.database import Store
 from priora_service.recommender import loading
 from priora_service.recommender.knowledge import Knowledge
 
-_RETRY_SECONDS = 30
+_RETRY_SECONDS = 10
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class LiveModels:
         self.asked_for: set[str] = set()  # untrained models to serve, even though others are trained
         self._settings, self._store = settings, store
         self._loaded: dict[str, str | None] = {}  # the directory that each is served from
-        self._retry_at: dict[str, tuple[str, float]] = {}
+        self._retry_at: dict[str, tuple[str, float]] = {}  # files may be mended, or a mount come back
         self._level_at = time.monotonic()
         self._loading, self._updating = threading.Lock(), threading.Lock()
 

@@ -32,7 +32,7 @@ _BACKLOG = 2_048
 
 
 def serve(settings: Settings, on_ready: Callable[[str], None] | None = None, log_level: str = "INFO") -> None:
-    """Serve until SIGINT or SIGTERM. `on_ready` gets the service's URL, in another thread, once it is warm."""
+    """Serve until SIGINT or SIGTERM. `on_ready` gets the URL, in another thread, once all is warm."""
     with closing(open_store(settings)) as store:
         has_keys = bool(keys.all_keys(store))
     with _listen(settings, has_keys) as listener, suppress(KeyboardInterrupt):
@@ -75,8 +75,7 @@ def _listen(settings: Settings, has_keys: bool) -> socket.socket:
             )
         return socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
-        raise PrioraError(f"cannot listen on {settings.host} port {settings.port}: {cause}") from error
+        raise PrioraError(f"cannot listen on {settings.host} port {settings.port}: {error}") from error
 
 
 def _start_worker(settings: Settings) -> ASGIApp:

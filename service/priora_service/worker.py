@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
-from priora.config.settings import DEFAULT_MODEL, Settings
+from priora.config.settings import Settings
 from priora.errors import DatabaseUnavailable, InvalidInput
 from priora.processors import available_threads
-from priora.store import keys, registry
+from priora.store import keys
 from priora.store.database import Store
 from priora.store.log import Interaction, Receipt
 from priora_service.access import Keyring
@@ -19,6 +19,7 @@ from priora_service.live_models import LiveModels
 from priora_service.metrics import Metrics
 from priora_service.recommender.cost import is_quick
 from priora_service.recommender.knowledge import Knowledge
+from priora_service.recommender.loading import require_model
 from priora_service.recommender.queries import Query
 
 Q = TypeVar("Q", bound=Query)
@@ -61,7 +62,7 @@ class Worker:
                 task.cancel()
 
     async def answer(self, question: Callable[[Knowledge, Q], A], query: Q) -> A:
-        """Small work is done on the spot, as a thread would double its cost. The rest must not stall others."""
+        """Small work is done on the spot, as a thread would double its cost. The rest goes to one."""
         knowledge = self.models.serving.get(query.model)
         if knowledge is None or query.after > knowledge.position or self._unread:
             knowledge = await self.knowledge(query)
@@ -72,7 +73,7 @@ class Worker:
     async def knowledge(self, query: Query) -> Knowledge:
         """The model asked for, once it includes the writes that the query has to see."""
         if query.model not in self.models.serving:
-            await asyncio.to_thread(self.require_model, query.model)
+            await asyncio.to_thread(require_model, self.store, self.settings, query.model)
             self.models.asked_for = self.models.asked_for | {query.model}
             await self.swap()
         await self.reach(max(query.after, self._unread.get(getattr(query, "user_id", ""), 0)))
@@ -80,11 +81,6 @@ class Worker:
         if query.after > knowledge.position:
             raise InvalidInput(f"after: the log has only reached position {knowledge.position}")
         return knowledge
-
-    def require_model(self, name: str) -> None:
-        """A model exists, trained or not, if it is the default, is configured or has been registered."""
-        if name != DEFAULT_MODEL and name not in self.settings.models:
-            registry.get_model(self.store, name)
 
     async def append(self, interactions: Sequence[Interaction]) -> Receipt:
         receipt = await self._writer.append(interactions)

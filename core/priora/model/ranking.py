@@ -29,4 +29,5 @@ def score_rows(user_factors: Floats, item_factors: Floats) -> Iterator[Floats]:
     """Each user's scores for every item, computed many users at a time. The caller may overwrite them."""
     block = max(1, _SCORES_PER_BLOCK // max(1, len(item_factors)))
     for start in range(0, len(user_factors), block):
-        yield from user_factors[start : start + block] @ item_factors.T
+        # With one factor, `@` does without BLAS and is many times slower.
+        yield from np.dot(user_factors[start : start + block], item_factors.T)

@@ -28,6 +28,12 @@ class Histories:
         self._shelf = shelf
         self.shelf_index = _shelve(artifact, shelf)  # of each of the saved history's items
 
+    def user_ids(self) -> list[str]:
+        """Everyone with an event that stands."""
+        everyone = dict.fromkeys([*self._saved.users, *self.tail.user_ids])
+        doubtful = self.erased | self.dropped.keys()
+        return [user_id for user_id in everyone if user_id not in doubtful or any(map(len, self.of(user_id)))]
+
     def saved(self, user_id: str) -> Events:
         row = None if user_id in self.erased else self._saved.users.row(user_id)
         events = self._saved.events.take(slice(0)) if row is None else self._saved.of_user(row)
@@ -60,7 +66,7 @@ class Histories:
         return [self._saved.users[row] for row in events.user_index.tolist()], events
 
     def feedback(self, events: Events) -> Feedback:
-        """By the rules of training. Ratings far off the trained scale are clipped, so that none can do harm."""
+        """By the rules of training. A rating far off the trained scale is clipped, lest it swamp the rest."""
         target = self._artifact.model.target
         feedback = self._artifact.rules.feedback(events, target)
         return (

@@ -87,7 +87,7 @@ class Knowledge:
             self.people.set_tags(user_id, ())
             return self.histories.drop(user_id, None, tail_size)
         index = self.shelf.find(item_id)
-        return [] if index is None else self.histories.drop(user_id, index, tail_size)
+        return self.histories.drop(user_id, -1 if index is None else index, tail_size)
 
     def _recount(self, user_ids: list[str], item_index: Ints) -> None:
         for start in range(0, len(user_ids) if len(item_index) else 0, _USERS_AT_ONCE):
@@ -102,22 +102,30 @@ class Knowledge:
         if index >= self.shelf.trained:
             limit = _REFINING_EVENTS if self.model.items.rule else 1
             events = self.histories.tail.of_new_item(index, limit)
-            self.space.place(index, self.shelf.tags(index), self._evidence(events))
+            self.space.place(index, self.shelf.tags(index), self._evidence(index, events))
             (self._settled.add if len(events) == limit else self._settled.discard)(index)
             has_events |= len(events) > 0
         self.shelf.offer(index, has_events)
 
-    def _evidence(self, events: Events) -> Evidence | None:
+    def _evidence(self, index: int, events: Events) -> Evidence | None:
         """What trained users have made of an item. Their trained rows are the same on every worker."""
         if self.model.items.rule is None or not len(events):
             return None
-        feedback, user_ids = self.histories.feedback(events), self.histories.tail.user_ids
-        rows = (self.people.trained_row(user_ids[number]) for number in feedback.user_index.tolist())
-        pairs = sorted((row, at) for at, row in enumerate(rows) if row is not None)
+        feedback, pairs = self.histories.feedback(events), []
+        for at, number in enumerate(feedback.user_index.tolist()):
+            user_id = self.histories.tail.user_ids[number]
+            row = self.people.trained_row(user_id)
+            if row is not None and not self._was_refused(user_id, index):
+                pairs.append((row, at))
         if not pairs:
             return None
-        index, chosen = np.array(pairs, np.int32).T
-        return self.model.users.evidence(index, feedback.values[chosen])
+        rows, chosen = np.array(sorted(pairs), np.int32).T
+        return self.model.users.evidence(rows, feedback.values[chosen])
+
+    def _was_refused(self, user_id: str, index: int) -> bool:
+        """A dislike from before training is not among a new item's events, and still holds."""
+        is_possible = index < self._in_saved_history and self.model.target == "ranking"
+        return is_possible and index in self.people.unplaced(user_id).disliked
 
 
 def untrained(rules: FeedbackRules) -> Artifact:

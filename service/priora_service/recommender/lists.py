@@ -1,7 +1,8 @@
 """Lists of items for users."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,18 +21,26 @@ from priora_service.recommender.queries import BatchQuery, ListOptions, ListQuer
 _USERS_AT_ONCE = 512
 
 
+class Choice(NamedTuple):
+    index: Ints
+    has_more: bool
+    reserved: Container[int] = ()
+
+
 def recommend(knowledge: Knowledge, query: ListQuery) -> Recommendations:
     session, candidates = (query.history, query.candidates) if type(query) is SessionQuery else ((), None)
     profile = knowledge.people.profile(query.user_id, session)
     exclusions = Exclusions(knowledge.shelf, query, candidates, query.cursor)
     scores = exclusions.apply(knowledge.scores(profile, exclusions.size), profile.barred(query.include_seen))
-    items, has_more = _list(knowledge, profile, scores, query)
+    choice = choose(knowledge, profile, scores, query)
+    items = _entries(knowledge, profile, scores, choice, query.level)
+    item_ids = [item["item_id"] for item in items]
     return {
         "user_id": query.user_id,
         "model_version": knowledge.version,
         "source": profile.source,
         "items": items,
-        "next_cursor": cursor.extended(query.cursor, [i["item_id"] for i in items]) if has_more else None,
+        "next_cursor": cursor.extended(query.cursor, item_ids) if choice.has_more else None,
     }
 
 
@@ -46,7 +55,11 @@ def recommend_batch(knowledge: Knowledge, query: BatchQuery) -> Batch:
     exclusions = Exclusions(knowledge.shelf, query, query.candidates)
     scored = eligible_scores(knowledge, [r["user_id"] for r in valid], exclusions, query.include_seen)
     for result, (profile, scores) in zip(valid, scored, strict=True):
-        result["source"], result["items"] = profile.source, _list(knowledge, profile, scores, query)[0]
+        choice = choose(knowledge, profile, scores, query)
+        result["source"], result["items"] = (
+            profile.source,
+            _entries(knowledge, profile, scores, choice, query.level),
+        )
     return {"model_version": knowledge.version, "results": results}
 
 
@@ -77,39 +90,41 @@ def intervals(
     return [None] * len(index), [None] * len(index)
 
 
-def _list(
-    knowledge: Knowledge, profile: Profile, scores: Floats, options: ListOptions
-) -> tuple[list[Recommended], bool]:
-    """A page, and whether any eligible item is left over."""
+def choose(knowledge: Knowledge, profile: Profile, scores: Floats, options: ListOptions) -> Choice:
     shelf, k = knowledge.shelf, options.k
     pool = max(50, 4 * k) if options.diversity else k + 1
     merits = _merits(knowledge, profile, scores, pool, options)
     leaders = selection.best(shelf, merits, pool)
-    chosen, reserved = leaders[:k], set[int]()
+    chosen = leaders[:k]
     if options.diversity and len(leaders):
         directions = knowledge.space.directions(leaders)
         chosen = leaders[selection.diversified(merits[leaders], directions, k, options.diversity)]
     share = knowledge.new_item_share if options.new_item_share is None else options.new_item_share
-    if share and len(scores) > shelf.trained:
-        new = selection.best(shelf, selection.only_new(shelf, scores), k).tolist()
-        listed, reserved = selection.with_reserved(chosen.tolist(), new, shelf.trained, share)
-        chosen = np.array(listed, np.intp)
-    values, lower, upper = scores[chosen], None, None
+    if not share or len(scores) == shelf.trained:
+        return Choice(chosen, len(leaders) > k)
+    new = selection.best(shelf, selection.only_new(shelf, scores), k).tolist()
+    listed, reserved = selection.with_reserved(chosen.tolist(), new, shelf.trained, share)
+    return Choice(np.array(listed, np.intp), len(leaders) > k, reserved)
+
+
+def _entries(
+    knowledge: Knowledge, profile: Profile, scores: Floats, choice: Choice, level: float
+) -> list[Recommended]:
+    shelf, values, lower, upper = knowledge.shelf, scores[choice.index], None, None
     if knowledge.space.is_bayesian and profile.source != "popular":
-        lower, upper = intervals(knowledge, profile, chosen, values, options.level)
-    items: list[Recommended] = [
+        lower, upper = intervals(knowledge, profile, choice.index, values, level)
+    return [
         {
             "item_id": shelf.item_id(index),
             "title": shelf.title(index),
             "score": score,
             "lower": lower[at] if lower else None,
             "upper": upper[at] if upper else None,
-            "new": index >= shelf.trained,
-            "reserved": index in reserved,
+            "new": index >= shelf.trained > 0,
+            "reserved": index in choice.reserved,
         }
-        for at, (index, score) in enumerate(zip(chosen.tolist(), values.tolist(), strict=True))
+        for at, (index, score) in enumerate(zip(choice.index.tolist(), values.tolist(), strict=True))
     ]
-    return items, len(leaders) > k
 
 
 def _merits(knowledge: Knowledge, profile: Profile, scores: Floats, k: int, options: ListOptions) -> Floats:

@@ -1,6 +1,7 @@
 """Building a model's knowledge from a store, and bringing it up to date."""
 
-from priora.config.settings import Settings
+from priora.config.settings import DEFAULT_MODEL, Settings
+from priora.store import registry
 from priora.store.changes import read_changes
 from priora.store.database import Store
 from priora_service.recommender.knowledge import Knowledge, untrained
@@ -14,6 +15,17 @@ def load(store: Store, settings: Settings, name: str, live: tuple[int, str] | No
     if changes := read_changes(store, artifact.position, catalogue_after=0):
         knowledge.apply(changes)
     return knowledge
+
+
+def load_live(store: Store, settings: Settings, name: str) -> Knowledge:
+    require_model(store, settings, name)
+    return load(store, settings, name, registry.live_directories(store).get(name))
+
+
+def require_model(store: Store, settings: Settings, name: str) -> None:
+    """A model exists, trained or not, if it is the default, is configured or has been registered."""
+    if name != DEFAULT_MODEL and name not in settings.models:
+        registry.get_model(store, name)
 
 
 def catch_up(store: Store, knowledge: Knowledge) -> None:

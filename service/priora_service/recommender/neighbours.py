@@ -37,7 +37,7 @@ def similar_items(knowledge: Knowledge, query: SimilarQuery) -> SimilarItems:
                 "item_id": shelf.item_id(other),
                 "title": shelf.title(other),
                 "score": float(scores[other]),
-                "new": other >= shelf.trained,
+                "new": other >= shelf.trained > 0,
             }
             for other in selection.best(shelf, exclusions.apply(scores), query.k).tolist()
         ],

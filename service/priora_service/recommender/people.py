@@ -134,7 +134,7 @@ class People:
         return Profile("model", place, *self._barred(self._histories.saved(user_id)))
 
     def _derive(self, user_id: str, session: Sequence[SessionEvent]) -> tuple[Profile, bool]:
-        """The one fallback chain: the trained row while it holds, then fold-in, then tags, then popularity."""
+        """The fallback chain: the trained row while it holds, then fold-in, then tags, then popularity."""
         saved, later = self._histories.of(user_id)
         events = joined(
             [saved, later, self._session(session, later.event_names)] if session else [saved, later]
@@ -142,7 +142,9 @@ class People:
         feedback, row = self.telling(self._histories.feedback(events)), self.trained_row(user_id)
         can_fold_in = self._model.users.rule is not None
         source: Source
-        if row is not None and (not can_fold_in or self._is_unchanged(user_id, row, feedback, len(saved))):
+        if row is not None and not (
+            can_fold_in and self._has_moved(user_id, row, events, len(saved), feedback)
+        ):
             source, place = "model", self._model.users.rows.take(slice(row, row + 1))
         elif can_fold_in and len(feedback.values):
             source, place = "fold-in", self.place(user_id, feedback.item_index, feedback.values)
@@ -153,12 +155,12 @@ class People:
         met_new_items = bool(events.item_index.max(initial=-1) >= self._shelf.trained)
         return Profile(source, place, *self._barred(events)), met_new_items
 
-    def _is_unchanged(self, user_id: str, row: int, feedback: Feedback, saved_events: int) -> bool:
-        return (
-            user_id not in self._histories.dropped
-            and len(feedback.values) == self._model.users.counts[row]
-            and feedback.latest_event.max(initial=-1) < saved_events
-        )
+    def _has_moved(self, user_id: str, row: int, events: Events, saved: int, feedback: Feedback) -> bool:
+        """Whether the user has deleted anything, or has later events that add to their feedback or cut it."""
+        if user_id in self._histories.dropped:
+            return True
+        is_cut = len(feedback.values) != self._model.users.counts[row]
+        return len(events) > saved and bool(is_cut or feedback.latest_event.max(initial=-1) >= saved)
 
     def _barred(self, events: Events) -> tuple[Ints, Ints]:
         if self._all_events_are_alike:

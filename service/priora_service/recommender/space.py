@@ -38,7 +38,7 @@ class Space:
     def place(self, index: int, tags: Sequence[str], evidence: Evidence | None) -> None:
         prior = self._model.items.prior
         known = tuple(sorted({tag for tag in tags if tag in prior.tags}))
-        placement = _Placement(known, evidence and self._model.place_item(evidence, known))
+        placement = _Placement(known, None if evidence is None else self._model.place_item(evidence, known))
         if self._placement(index) == placement and index in self._placements:
             return
         self.make_room(index + 1)

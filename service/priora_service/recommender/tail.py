@@ -70,7 +70,7 @@ class Tail:
     def recount(
         self, user_ids: Iterable[str], item_index: Ints, feedback_of: Callable[[Events], Feedback]
     ) -> tuple[Ints, Ints]:
-        """The item of each of these users' pairs that counted towards popularity, and of each that now does."""
+        """Of these users' pairs with these items, the items that counted as taken up, and that now do."""
         rows = self._rows_of_users(user_ids)
         touched = np.zeros(item_index.max() + 2, bool)
         touched[item_index] = True

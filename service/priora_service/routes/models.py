@@ -14,6 +14,7 @@ from priora.store import notes, registry, runs
 from priora.store.database import Store
 from priora_service.operations import Here, InQuery, router
 from priora_service.recommender.answers import documented
+from priora_service.recommender.loading import require_model
 from priora_service.recommender.queries import Input, Length, example
 from priora_service.routes.shapes import moment
 from priora_service.worker import Worker
@@ -164,7 +165,7 @@ def list_training_runs(worker: Here, query: InQuery[RunSearch]) -> TrainingRuns:
 @administration.post("/v1/training-runs", status_code=202)
 def request_training_run(worker: Here, which: WhichModel) -> TrainingRun:
     """Queue a run for the scheduler. If one is already waiting, that is the answer."""
-    worker.require_model(which.model)
+    require_model(worker.store, worker.settings, which.model)
     return _run(runs.request(worker.store, which.model, "request"))
 
 

@@ -1,0 +1,200 @@
+"""The service's request rate beside an empty FastAPI route and a plain route around implicit. It needs wrk."""
+
+import argparse
+import os
+import subprocess
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import httpx
+import numpy as np
+import sqlalchemy as sa
+
+from benchmarks import datasets, harness, peers
+from priora.model.artifact import Artifact
+from priora.model.feedback import FeedbackRules
+from priora.store import keys, leases, registry, runs
+from priora_service.recommender import mailing
+from priora_service.recommender.knowledge import Knowledge
+from priora_service.recommender.queries import ListOptions
+from priora_trainer import pipeline
+from priora_trainer.algorithms import find
+from priora_trainer.recipe import Recipe
+from tests.processes import Deployment, Process, free_port, wait_for
+
+_BATCH = 1_000
+
+
+@dataclass(frozen=True)
+class Load:
+    name: str
+    url: str
+    writes: float = 0
+    batch: int = 1
+    key: str | None = None
+
+
+def trained(data: Path, name: str, options: argparse.Namespace) -> Artifact:
+    snapshot = datasets.LOADERS[name](data).train
+    recipe = Recipe(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": 10})
+    return pipeline.train(snapshot, recipe, evaluate=False, threads=options.threads).artifact(snapshot)
+
+
+def as_arrays(artifact: Artifact) -> dict[str, Any]:
+    """The same factors and the same seen items, for implicit."""
+    model, history = artifact.model, artifact.history
+    rows = history.users.rows(model.users.ids)
+    seen = [model.items.ids.rows(history.items)[history.events.item_index], history.indptr]
+    groups = [seen[0][seen[1][row] : seen[1][row + 1]] for row in rows]
+    return {
+        "users": model.users.rows.factors,
+        "items": model.items.rows.factors,
+        "indices": np.concatenate(groups),
+        "indptr": np.cumsum([0, *map(len, groups)]),
+        "user_ids": np.array(list(model.users.ids)),
+        "item_ids": np.array(list(model.items.ids)),
+    }
+
+
+@contextmanager
+def scratch_database(server_url: str) -> Iterator[str]:
+    server, name = sa.make_url(server_url), f"priora_benchmark_{uuid.uuid4().hex}"
+    engine = sa.create_engine(server.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT")
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        try:
+            yield server.set(database=name).render_as_string(hide_password=False)
+        finally:
+            connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def start_priora(
+    deployment: Deployment, artifact: Artifact, with_key: bool = False
+) -> tuple[str, str | None]:
+    store = deployment.open_store()
+    with leases.hold(store, leases.TRAINER) as lease:
+        registry.publish(store, lease, runs.start(store, lease, "default"), artifact, True, [])
+    key = keys.create(store, "benchmark", "write") if with_key else None
+    return f"{deployment.serve().base_url}/v1/recommendations", key
+
+
+def start_peer(stack: ExitStack, folder: Path, arrays: dict[str, Any], options: argparse.Namespace) -> str:
+    np.savez(folder / "peer.npz", **arrays)
+    python, port = peers.interpreter(options.peers, "ranking"), free_port()
+    command = [python, "-m", "benchmarks.contenders.plain_service", folder / "peer.npz", str(port)]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    stack.callback(Process(command, folder / "peer.log", env=environment, cwd=Path(__file__).parents[1]).stop)
+    wait_for(lambda: httpx.get(f"http://127.0.0.1:{port}/health/ready", trust_env=False).is_success)
+    return f"http://127.0.0.1:{port}"
+
+
+def wrk(load: Load, folder: Path, seconds: int) -> tuple[float, float]:
+    """Requests a second, and the 99th percentile of their milliseconds."""
+    command = [
+        "wrk",
+        "-t1",
+        "-c16",
+        f"-d{seconds}s",
+        "--timeout=20s",
+        "-s",
+        Path(__file__).with_suffix(".lua"),
+    ]
+    command += ["-H", f"Authorization: Bearer {load.key}"] if load.key else []
+    command += [load.url, str(load.writes), str(load.batch), folder / "user_ids", folder / "item_ids"]
+    rate, slow, failed = subprocess.check_output(command, text=True).splitlines()[-1].split()
+    if int(failed):
+        sys.exit(f"{load.name}: {failed} requests failed")
+    return float(rate), float(slow)
+
+
+def requests(options: argparse.Namespace) -> None:
+    artifact = trained(options.data, "ml-1m", options)
+    arrays = as_arrays(artifact)
+    with TemporaryDirectory() as name, ExitStack() as stack:
+        folder = Path(name)
+        for ids in ("user_ids", "item_ids"):
+            (folder / ids).write_text("\n".join(arrays[ids]))
+
+        def priora(with_key: bool = False, **environment: str) -> tuple[str, str | None]:
+            deployment = stack.enter_context(Deployment(folder / uuid.uuid4().hex, **environment))
+            return start_priora(deployment, artifact, with_key)
+
+        peer, (reader, _), (locked, key) = start_peer(stack, folder, arrays, options), priora(), priora(True)
+        loads = [
+            Load("Empty FastAPI route", f"{peer}/health/ready"),
+            Load("FastAPI and implicit", f"{peer}/v1/recommendations"),
+            Load("Priora", reader),
+            Load("Priora, with a key", locked, key=key),
+        ]
+        writers = {"SQLite": priora()[0]}
+        if options.postgres:
+            url = stack.enter_context(scratch_database(options.postgres))
+            writers["PostgreSQL"] = priora(PRIORA_DATABASE_URL=url)[0]
+        loads += [Load(f"10% writes, {database}", url, 0.1) for database, url in writers.items()]
+        rounds = [[wrk(load, folder, options.seconds) for load in loads] for _ in range(options.repeats)]
+        # Writes come last, as they would otherwise swell the histories that the mixed load folds in.
+        for batch, label in ((1, "Single writes"), (_BATCH, f"Batches of {_BATCH:,}")):
+            more = [Load(f"{label}, {database}", url, 1, batch) for database, url in writers.items()]
+            loads += more
+            for results in rounds:
+                results += [wrk(load, folder, options.seconds) for load in more]
+    medians = np.median(rounds, axis=0)
+    harness.print_table(
+        f"MovieLens 1M, {options.algorithm} with 64 factors, one worker, 16 connections",
+        (
+            {
+                "Load": load.name,
+                "Requests/s": f"{rate:,.0f}",
+                "Of the empty route": f"{rate / medians[0, 0]:.0%}",
+                "p99, ms": f"{slow:.1f}",
+                "Events/s": f"{rate * load.writes * load.batch:,.0f}" if load.writes else "",
+            }
+            for load, (rate, slow) in zip(loads, medians, strict=True)
+        ),
+    )
+
+
+def mailings(options: argparse.Namespace) -> None:
+    artifact = trained(options.data, "gowalla", options)
+    arrays, knowledge = as_arrays(artifact), Knowledge(artifact, 1, FeedbackRules())
+    implicit = harness.Contender("implicit", "plain_service:implicit_top_10", environment="ranking")
+    ours, theirs = [], []
+    for _ in range(options.repeats):
+        start = perf_counter()
+        rows = list(mailing.rows(knowledge, arrays["user_ids"].tolist(), ListOptions()))
+        ours.append(perf_counter() - start)
+        theirs.append(harness.run(implicit, arrays, options))
+    same = np.mean(arrays["item_ids"][theirs[0].outputs["items"].ravel()] == [row[2] for row in rows])
+    harness.print_table(
+        f"Top 10 for all {len(arrays['user_ids']):,} Gowalla users; {same:.2%} of the entries are the same",
+        [
+            {"Library": "Priora", "Seconds": median(ours)},
+            {"Library": "implicit", "Seconds": median(result.seconds for result in theirs)},
+        ],
+    )
+
+
+PARTS: dict[str, Callable[[argparse.Namespace], None]] = {"requests": requests, "mailings": mailings}
+
+
+def main() -> None:
+    parser = harness.parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--algorithm", default="bpr")
+    parser.add_argument("--seconds", type=int, default=3, help="of each load")
+    parser.add_argument("--postgres", metavar="URL", help="a server on which a scratch database can be made")
+    options = parser.parse_args()
+    for part in options.only:
+        PARTS[part](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""A service in the test's own process, and data and models to put behind it."""
+
+from contextlib import ExitStack, closing
+
+import numpy as np
+from starlette.testclient import TestClient
+
+from priora.config.settings import load_settings
+from priora.model.artifact import Artifact
+from priora.model.factor_model import FactorModel, Side
+from priora.model.fold_in.least_squares import LeastSquaresRule
+from priora.model.interactions import History
+from priora.model.prior import Prior
+from priora.model.rows import Rows
+from priora.store import leases, registry, runs, snapshots
+from priora_migrations import open_store
+from priora_service.app import create_app
+from priora_trainer import job
+from tests.processes import wait_for
+
+
+class Site(ExitStack):
+    def __init__(self, **settings):
+        super().__init__()
+        self.settings = load_settings(threads=1, **settings)
+        self.store = self.enter_context(closing(open_store(self.settings)))
+        self.client = self.another_worker()
+
+    def another_worker(self):
+        client = self.enter_context(TestClient(create_app(self.settings)))
+        wait_for(lambda: client.get("/health/ready").is_success, pause=0.005)
+        return client
+
+    def call(self, method, route, body=None, status=200, client=None, **parameters):
+        response = (client or self.client).request(method, f"/v1/{route}", json=body, params=parameters)
+        assert response.status_code == status, response.text
+        return response.json()
+
+    def get(self, route, **parameters):
+        return self.call("GET", route, **parameters)
+
+    def post(self, route, body, **options):
+        return self.call("POST", route, body, **options)
+
+    def put(self, route, body, **options):
+        return self.call("PUT", route, body, **options)
+
+    def add(self, user_id, *item_ids, **fields):
+        return self.post("interactions", [{"user_id": user_id, "item_id": i, **fields} for i in item_ids])
+
+    def top(self, user_id, **parameters):
+        return ids(self.get("recommendations", user_id=user_id, **parameters))
+
+    def train(self, algorithm, model="default", **settings):
+        job.run(self.settings, self.store, job.Request(model, algorithm, settings, evaluate=False))
+        self.swap()
+
+    def plant(self, **options):
+        publish(self.store, planted(self.store, self.settings, **options))
+        self.swap()
+
+    def swap(self):
+        self.client.app.state.worker.models.swap()
+
+    def staircase(self, size):
+        """Items "0", "1", ... in the order in which every user likes them. User "u" has seen none of them."""
+        self.add("everyone", *map(str, range(size)))
+        self.add("u", "own")
+        self.plant(
+            user=lambda _: [1, 0], item=lambda name: [-size if name == "own" else size - int(name), len(name)]
+        )
+        self.put("items", {"item_id": "own", "hidden": True})
+
+    def two_tastes(self, users=40, items=20):
+        """Users a0, a1, ... like items A0, A1, ... and dislike the B items; the b users are their opposite."""
+        random, rows = np.random.default_rng(0), []
+        for taste, other in ("aB", "bA"):
+            for user in range(users):
+                for item in random.choice(items, items // 2, replace=False):
+                    rating = int(random.integers(4, 6))
+                    rows.append(
+                        {"user_id": f"{taste}{user}", "item_id": f"{taste.upper()}{item}", "rating": rating}
+                    )
+                for item in random.choice(items, 4, replace=False):
+                    rows.append({"user_id": f"{taste}{user}", "item_id": f"{other}{item}", "rating": 1})
+        self.post("interactions", rows)
+        self.put(
+            "items",
+            [{"item_id": f"{t}{i}", "tags": [t], "title": f"{t} {i}"} for t in "AB" for i in range(items)],
+        )
+        self.put("users", [{"user_id": f"{t}{u}", "tags": [t]} for t in "ab" for u in range(users)])
+
+
+def ids(answer):
+    return [item["item_id"] for item in answer["items"]]
+
+
+def planted(store, settings, user=None, item=None, rank=4, seed=0):
+    """A ranking model of what is stored, with the factors given by ID, or else random ones."""
+    snapshot, random = snapshots.read_snapshot(store), np.random.default_rng(seed)
+    rules = settings.feedback_rules("default")
+    feedback = rules.feedback(snapshot.events, "ranking")
+
+    def side(names, index, factors_of):
+        kept, counts = np.unique(index, return_counts=True)
+        names = names.take(kept)
+        factors = (
+            [factors_of(name) for name in names] if factors_of else random.normal(size=(len(names), rank))
+        )
+        rows = Rows(np.array(factors, np.float32))
+        prior = Prior.untagged(Rows(np.zeros((1, rows.factors.shape[1]), np.float32)))
+        return Side(names, rows, counts, prior, LeastSquaresRule())
+
+    users, items = (
+        side(snapshot.users, feedback.user_index, user),
+        side(snapshot.items, feedback.item_index, item),
+    )
+    return Artifact(
+        "svd", FactorModel("ranking", users, items), History.of(snapshot), rules, snapshot.position
+    )
+
+
+def publish(store, artifact):
+    with leases.hold(store, leases.TRAINER) as lease:
+        return registry.publish(store, lease, runs.start(store, lease, "default"), artifact, True, [])

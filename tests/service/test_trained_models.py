@@ -1,0 +1,171 @@
+"""Really trained models behind the routes, on two groups of users with opposite tastes."""
+
+from itertools import pairwise
+
+import pytest
+
+from priora_trainer.algorithms import NAMES
+from tests.service.site import Site, ids
+
+PERSONAL = [name for name in NAMES if name != "popularity"]
+
+
+@pytest.fixture(scope="module")
+def sites(tmp_path_factory):
+    """One site for all the tests that leave each other's users alone."""
+    models = {name: {"min_rating": 3} for name in NAMES}
+    with Site(home=tmp_path_factory.mktemp("trained"), models=models) as site:
+        site.two_tastes()
+
+        def trained(algorithm):
+            if algorithm not in site.client.app.state.worker.models.serving:
+                site.train(algorithm, model=algorithm, factors=2 if algorithm == "svd" else 4)
+            return site
+
+        yield trained
+
+
+def initials(names):
+    return {name[0] for name in names}
+
+
+def width(site, user_id, item_id):
+    [found] = site.post("predictions", {"model": "bpmf", "user_id": user_id, "item_ids": [item_id]})[
+        "predictions"
+    ]
+    return found["upper"] - found["lower"]
+
+
+@pytest.mark.parametrize("model", PERSONAL)
+def test_trained_and_new_users_and_sessions_get_their_own_taste(sites, model):
+    site = sites(model)
+    for taste in "AB":
+        assert initials(site.top(f"{taste.lower()}0", k=3, model=model)) == {taste}
+        site.add(f"{model} {taste}", f"{taste}1", f"{taste}2", rating=5)
+        answer = site.get("recommendations", user_id=f"{model} {taste}", k=3, model=model)
+        assert (answer["source"], initials(ids(answer))) == ("fold-in", {taste})
+        history = [{"item_id": f"{taste}{n}", "rating": 5} for n in (1, 2)]
+        assert (
+            site.post("recommendations", {"history": history, "k": 3, "model": model})["items"]
+            == answer["items"]
+        )
+        assert initials(ids(site.get("similar-items", item_id=f"{taste}3", k=5, model=model))) == {taste}
+        audience = site.get("audience", item_id=f"{taste}3", k=20, model=model)["users"]
+        assert initials(u["user_id"] for u in audience if " " not in u["user_id"]) == {taste.lower()}
+
+
+@pytest.mark.parametrize("model", ["bpmf", "bpr"])
+def test_lists_predictions_and_preferences_agree_on_the_order(sites, model):
+    site = sites(model)
+    items = site.get("recommendations", user_id="a1", k=30, model=model)["items"][::3]
+    body = {"user_id": "a1", "item_ids": [item["item_id"] for item in items], "model": model}
+    for listed, predicted in zip(items, site.post("predictions", body)["predictions"], strict=True):
+        for field in ("score", "lower", "upper"):
+            assert predicted[field] == pytest.approx(listed[field], abs=1e-4)
+    for a, b in pairwise(body["item_ids"]):
+        forward, back = (
+            site.get("preference", user_id="a1", item_a=x, item_b=y, model=model)["probability"]
+            for x, y in ((a, b), (b, a))
+        )
+        assert forward >= 0.5
+        assert forward + back == pytest.approx(1)
+
+
+def test_intervals_narrow_as_a_user_rates(sites):
+    site = sites("bpmf")
+    widths = [width(site, "learner", "A0")]
+    for items in (["A1"], [f"A{n}" for n in range(2, 12)]):
+        site.add("learner", *items, rating=5)
+        widths.append(width(site, "learner", "A0"))
+    assert widths == sorted(widths, reverse=True)
+    assert widths[-1] < 0.9 * widths[0]
+
+
+def test_the_later_of_two_ratings_counts(sites):
+    site = sites("bpmf")
+    site.add("changed", "A1", rating=1, timestamp="2024-02-01")
+    site.add("changed", "A1", rating=5, timestamp="2024-01-01")
+    site.add("steady", "A1", rating=1)
+    changed, steady = (
+        site.get("recommendations", user_id=u, model="bpmf")["items"] for u in ("changed", "steady")
+    )
+    assert changed == steady
+
+
+def test_an_absurd_rating_leaves_every_score_finite(sites):
+    site = sites("bpmf")
+    site.add("absurd", "A1", "A2", rating=3e38)
+    assert all(
+        abs(item["upper"]) < 100
+        for item in site.get("recommendations", user_id="absurd", model="bpmf")["items"]
+    )
+
+
+def test_an_event_without_a_rating_leaves_a_rating_models_user_as_trained(sites):
+    site = sites("bpmf")
+    before = site.get("recommendations", user_id="b7", model="bpmf")
+    site.add("b7", ids(before)[0])
+    after = site.get("recommendations", user_id="b7", k=9, model="bpmf")
+    assert (after["source"], after["items"]) == ("model", before["items"][1:])
+
+
+def test_cautious_lists_have_the_highest_lower_bounds(sites):
+    site = sites("bpmf")
+    site.add("doubtful", "A1", rating=4)
+    every = site.get("recommendations", user_id="doubtful", k=1_000, model="bpmf")["items"]
+    expected = [item["item_id"] for item in sorted(every, key=lambda item: -item["lower"])]
+    for k in (1, 5):
+        assert site.top("doubtful", k=k, model="bpmf", strategy="cautious") == expected[:k]
+
+
+def test_exploring_varies_with_the_seed_and_repeats_with_it(sites):
+    site = sites("bpmf")
+    first, again = (
+        [site.top("a2", k=3, model="bpmf", strategy="explore", seed=s) for s in range(8)] for _ in "12"
+    )
+    assert first == again
+    assert len(set(map(tuple, first))) > 2
+    assert {item for listed in first for item in listed} <= set(site.top("a2", k=1_000, model="bpmf"))
+
+
+@pytest.mark.parametrize("model", ["bpmf", "bpr"])
+def test_an_explanation_names_the_history_of_the_same_taste(sites, model):
+    site = sites(model)
+    site.add("torn", "A1", "B1", rating=5)
+    for taste in "AB":
+        cause = site.get("explanation", user_id="torn", item_id=f"{taste}5", model=model)["history"][0]
+        assert (cause["item_id"], cause["title"], cause["rating"]) == (f"{taste}1", f"{taste} 1", 5)
+        assert cause["effect"] > 0
+
+
+@pytest.mark.parametrize("model", ["bpmf", "bpr"])
+def test_new_items_and_users_are_placed_by_their_tags_and_then_by_interactions(tmp_path, model):
+    with Site(home=tmp_path, models={"default": {"min_rating": 3}}) as site:
+        site.two_tastes()
+        site.train(model, factors=4)
+        other = site.another_worker()
+        site.put("items", [{"item_id": f"new {tag}", "tags": [tag]} for tag in ("A", "B", "strange")])
+        site.put("users", {"user_id": "newcomer", "tags": ["b"]})
+
+        listed = site.top("a0", k=100)
+        assert listed.index("new A") < listed.index("new strange") < listed.index("new B")
+        assert site.get("preference", user_id="a0", item_a="new A", item_b="new B")["probability"] > 0.7
+        similar = site.get("similar-items", item_id="new B", k=5)
+        assert (similar["source"], initials(ids(similar))) == ("profile", {"B"})
+        assert "new A" in ids(site.get("similar-items", item_id="A0", k=20))
+        asked = {"user_id": "a0", "item_ids": ["new strange", "never put"]}
+        strange, unknown = site.post("predictions", asked)["predictions"]
+        assert (strange["score"], strange["upper"]) == (unknown["score"], unknown["upper"])
+        answer = site.get("recommendations", user_id="newcomer", k=3)
+        assert (answer["source"], initials(i.split()[-1] for i in ids(answer))) == ("profile", {"B"})
+
+        for user in range(1, 12):
+            position = site.add(f"b{user}", "new strange", rating=5)["position"]
+        assert site.get("preference", user_id="b0", item_a="new strange", item_b="A0")["probability"] > 0.7
+        assert site.get("similar-items", item_id="new strange")["source"] == "fold-in"
+        for user in ("b0", "b1"):
+            here, there = (
+                site.get("recommendations", user_id=user, k=50, after=position, client=c)
+                for c in (None, other)
+            )
+            assert here == there
