@@ -63,7 +63,7 @@ def _require_feedback(algorithm: Algorithm[Any], dataset: Dataset) -> None:
             "import ratings, or choose a ranking algorithm such as bpr"
         )
     raise TrainingFailed(
-        "no interaction counts as a positive; check the events' weights, and the model's events and min_rating"
+        "no interaction counts as a positive; check event weights, and the model's events and min_rating"
     )
 
 
