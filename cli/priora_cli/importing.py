@@ -215,7 +215,7 @@ def _options(kind: Kind, file: Path | None, flags: dict[str, Any]) -> Options:
     columns = {field: given.pop(flag) for field, flag in flag_names.items() if flag in given}
     if given.get("delimiter") in (r"\t", "tab"):
         given["delimiter"] = "\t"
-    stem = (file.name if file else "").partition(".")[0].strip("-") or kind
+    stem = Path(file.name.removesuffix(".gz") if file else "").stem.strip("-") or kind
     return Options(**{"rejects": Path(f"{stem}.rejects.csv"), **given}, columns=columns)
 
 

@@ -20,7 +20,7 @@ from priora.ingest.workspace import Workspace, literal
 
 _FAULTS_SHOWN = 10
 _SMALLEST_EPOCH = 1e8
-_PADDING = r"^[\s\pZ]+|[\s\pZ]+$|^\\N$"  # \N is how MySQL and PostgreSQL write a null
+_PADDING = r"^[\s\pZ\x{feff}]+|[\s\pZ]+$|^\\N$"  # \N is how MySQL and PostgreSQL write a null
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Checked:
     good: int
     bad: int
     excluded: int
+    remarks: list[str]
 
 
 def check(work: Workspace, table: Table, chosen: Columns, options: Options) -> Checked:
@@ -55,7 +56,13 @@ def check(work: Workspace, table: Table, chosen: Columns, options: Options) -> C
     if not table.has_header and "rating" in texts and "rating" not in options.columns:
         _refuse_times_as_ratings(work, chosen)
     ((total, bad),) = work.stream("SELECT count(*), count(fault) FROM checked")
-    return Checked(list(texts), total - bad, bad, excluded)
+    ids = [field for field in names.REQUIRED if field in texts and table.cells == "typed"]
+    remarks = [
+        f"Every {field} ends in .0, as a data frame writes a column with gaps; the .0 is dropped."
+        for field in ids
+        if total > bad and _drop_point_zero(work, field)
+    ]
+    return Checked(list(texts), total - bad, bad, excluded, remarks)
 
 
 def describe_faults(work: Workspace, table: Table, checked: Checked) -> str:
@@ -150,6 +157,14 @@ def _read_the_rest(work: Workspace, field: str, reading: values.Reading) -> None
     work.run(f"""
         UPDATE checked SET {field} = nullif(value, '')::{reading.type}, fault = nullif(cause, '')
         FROM {work.spool(results(), ["text", "value", "cause"])} WHERE {text} = text AND fault IS NULL""")
+
+
+def _drop_point_zero(work: Workspace, field: str) -> bool:
+    other = rf"FROM checked WHERE fault IS NULL AND NOT regexp_full_match({field}, '\d+\.0') LIMIT 1"
+    if work.run(other).fetchall():
+        return False
+    work.run(f"UPDATE checked SET {field} = {field}[:-3]")
+    return True
 
 
 def _refuse_times_as_ratings(work: Workspace, chosen: Columns) -> None:

@@ -84,6 +84,8 @@ def _require_ids(table: Table, kind: Kind, fields: dict[str, int]) -> None:
         if not table.has_header:
             seen = f"the file has no header and {len(table.names)} column(s), which are numbered from 1"
         flags = " and ".join(names.FLAGS[field] for field in missing)
+        if table.has_header and table.cells == "typed":
+            flags += ", or --no-header if that row is data"
         raise InvalidInput(f"cannot tell which column is the {' or the '.join(missing)}: {seen}. Use {flags}")
 
 

@@ -33,10 +33,7 @@ class _Layout:
     width: int
     widest: int  # rows may go on this far with empty cells
     regularity: float  # the share of the sampled rows that fit
-
-    @property
-    def exported(self) -> bool:
-        return is_our_header(self.header.names or [])
+    exported: bool
 
     @property
     def merit(self) -> tuple[float, ...]:
@@ -88,7 +85,8 @@ def _lay_out(head: Sequence[str], delimiter: str, kind: Kind, options: Options) 
         width = widest  # the last columns have values and no name
     regularity = sum(width <= len(row) <= widest for row in data) / len(data) if data else 1
     header_lines = sample[header.start - 1][0] if header.start else 0
-    return _Layout(delimiter, header, header_lines, width, widest, regularity)
+    exported = bool(header.names) and is_our_header(head[header_lines - 1].rstrip("\r\n").split(delimiter))
+    return _Layout(delimiter, header, header_lines, width, widest, regularity, exported)
 
 
 def _sample(head: Sequence[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -28,13 +28,15 @@ def read_file(work: Workspace, path: Path, kind: Kind, options: Options) -> Tabl
     if _magic(file) in (_ZIP, _OLD_EXCEL):
         return read_workbook(work, file, kind, options)
     text = Text(file, options.encoding)
-    opening = next(text.blocks(), "").lstrip()
+    opening = next(text.blocks(any_length=True), "").lstrip()
     if not opening:
         raise InvalidInput("the file is empty")
     if "\0" in opening[:4]:
         raise InvalidInput(f"the file is not {options.encoding} text; {ENCODING_ADVICE}")
-    if re.match(r'\[\s*[{\]]|\{\s*["}]', opening):
-        return read_json(work, text, is_array=opening.startswith("["))
+    if re.match(r"\[\s*[{\]]", opening):
+        return read_json(work, text, is_array=True)
+    if re.match(r'(.*\n)?\{\s*"', opening):  # a damaged first line does not make it CSV
+        return read_json(work, text, is_array=False)
     return read_delimited(work, text, kind, options)
 
 

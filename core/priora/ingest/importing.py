@@ -113,7 +113,10 @@ def _read_and_check(
     for use, source in chosen.describe(table):
         watcher.say(f"  {use:<10} {source}")
     watcher.progress("Checking")
-    return table, chosen, checking.check(work, table, chosen, options)
+    checked = checking.check(work, table, chosen, options)
+    for remark in checked.remarks:
+        watcher.say(remark)
+    return table, chosen, checked
 
 
 def _reject(work: Workspace, table: Table, checked: checking.Checked, options: Options) -> None:

@@ -35,7 +35,7 @@ FIELDS: Mapping[Kind, Mapping[str, Tiers]] = {
             _words("timestamp"),
             _words("time date datetime ts epoch unixtime unixtimestamp timestampms unixreviewtime when")
             | _words(_HAPPENINGS, "at on date time datetime timestamp ts"),
-            _words("created"),
+            _words("created updatedat"),
         ],
         "event_id": [_words("eventid interactionid")],
     },

@@ -43,7 +43,7 @@ def run_query(url: str, query: sa.Executable) -> Iterator[tuple[list[str], Rows]
     """The columns' names and a stream of rows, read-only. No message shows the URL or its password."""
     engine = _create_engine(url)
     try:
-        with engine.connect() as connection:
+        with _connect(engine) as connection:
             for statement in _SET_UP[engine.dialect.name]:
                 connection.exec_driver_sql(statement)
             with connection.execute(query, execution_options={"yield_per": _ROWS_PER_FETCH}) as result:
@@ -87,6 +87,13 @@ def _create_engine(text: str) -> sa.Engine:
         return sa.create_engine(url, hide_parameters=True)
     except ImportError:
         raise InvalidInput(f"this source needs Priora's `{_EXTRAS[url.get_backend_name()]}` extra") from None
+
+
+def _connect(engine: sa.Engine) -> sa.Connection:
+    try:
+        return engine.connect()
+    except TypeError:
+        raise InvalidInput("the source's URL has an option that its driver does not know") from None
 
 
 def _open_sqlite(file: Path) -> sqlite3.Connection:

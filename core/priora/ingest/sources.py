@@ -68,7 +68,7 @@ class _Reader:
         query = queries.as_statement(self.source.query)
         if self.source.cursor is None or self.cursor is None:
             return query
-        column = sa.column(sa.quoted_name(self.source.cursor, quote=True))
+        column: sa.ColumnClause[Any] = sa.column(sa.quoted_name(self.source.cursor, quote=True))
         since = sa.bindparam("since", _step_back(self.cursor, self.source.overlap), type_=sa.types.NullType())
         rows = query.columns(column).subquery("source").c[0]
         return sa.select(sa.text("*")).where((rows >= since) | rows.is_(None)).order_by(rows)

@@ -15,7 +15,7 @@ _WITHOUT_POINT_ZERO = r"regexp_replace({}, '^(-?\d{{1,15}})\.0+$', '\1')"
 
 def read_json(work: Workspace, text: Text, is_array: bool) -> Table:
     """JSON Lines, or one array of objects."""
-    file = text.save(work, text.blocks(), blank_line="" if is_array else "{}")
+    file = text.save(work, text.blocks(any_length=is_array), blank_line="" if is_array else "{}")
     form = "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
     objects = (
         f"(SELECT row_number() OVER () AS line, json FROM read_json_objects({file_argument(file)}, {form}))"
@@ -38,9 +38,8 @@ def read_json(work: Workspace, text: Text, is_array: bool) -> Table:
             ELSE {_WITHOUT_POINT_ZERO.format(part)} END AS {name}"""
         for part, name in zip(parts, cell_names(len(keys)), strict=True)
     )
-    rows = f"""
-        SELECT line, CASE WHEN json IS NULL OR NOT starts_with(json, '{{') THEN 'is not a valid JSON object' END
-            AS fault, {", ".join(cells)}, parts
+    fault = "CASE WHEN json IS NULL OR NOT starts_with(json, '{') THEN 'is not a valid JSON object' END"
+    rows = f"""SELECT line, {fault} AS fault, {", ".join(cells)}, parts
         FROM (SELECT *, json_extract(json, [{pointers}]) AS parts FROM {objects})"""
     unfit = [rf"""NOT regexp_matches({part}, '^("|null$|-?\d+(\.0+)?$)')""" for part in parts]
     description, unit = ("a JSON array", "object") if is_array else ("JSON Lines", "line")
@@ -61,7 +60,7 @@ def read_parquet(work: Workspace, file: Path) -> Table:
     )
     rows = f"""SELECT row_number() OVER () AS line, NULL::TEXT AS fault, {", ".join(cells)}
         FROM {source} AS parquet({", ".join(names)})"""
-    unfit = [str(kind == "BOOLEAN" or _is_nested(kind)) for _, kind in schema]
+    unfit = [_unfit_for_id(name, kind) for name, (_, kind) in zip(names, schema, strict=True)]
     return Table(rows, [name for name, _ in schema], "Parquet", unit="row", unfit_for_id=unfit)
 
 
@@ -73,6 +72,12 @@ def _as_text(column: str, kind: str) -> str:
     if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
         return _WITHOUT_POINT_ZERO.format(f"{column}::TEXT")
     return f"{column}::TEXT"
+
+
+def _unfit_for_id(column: str, kind: str) -> str:
+    if kind in ("FLOAT", "DOUBLE"):
+        return rf"NOT regexp_full_match({column}, '-?\d*')"
+    return str(kind == "BOOLEAN" or _is_nested(kind))
 
 
 def _is_nested(kind: str) -> bool:

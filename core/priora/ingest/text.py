@@ -12,7 +12,7 @@ from priora.errors import InvalidInput
 from priora.ingest.workspace import Workspace
 
 LONGEST_LINE = 1_000_000
-_BLOCK = 1 << 20
+_BLOCK = 1 << 18
 _BLANK_LINE = re.compile(r"^[ \t]*(?=\n)", re.MULTILINE)
 ENCODING_ADVICE = "name its encoding with --encoding, such as cp1252, latin-1, shift_jis or utf-16"
 
@@ -25,15 +25,16 @@ class Text:
     def lines(self) -> Iterator[str]:
         """With their own line endings, which a quoted cell may hold."""
         with self._open(newline="") as stream:
-            yield from iter(partial(stream.readline, 2 * LONGEST_LINE), "")
+            yield from map(_short_enough, iter(partial(stream.readline, LONGEST_LINE), ""))
 
-    def blocks(self, skip: int = 0) -> Iterator[str]:
+    def blocks(self, skip: int = 0, any_length: bool = False) -> Iterator[str]:
         """Many lines at a time, each ended by a line feed."""
         with self._open(newline=None) as stream:
             for _ in range(skip):
                 stream.readline()
             while block := stream.read(_BLOCK):
-                yield block + stream.readline(LONGEST_LINE)
+                rest = stream.readline(LONGEST_LINE)
+                yield block + (rest if any_length else _short_enough(rest))
 
     @staticmethod
     def save(work: Workspace, blocks: Iterable[str], blank_line: str) -> Path:
@@ -55,3 +56,9 @@ class Text:
             raise InvalidInput(f"the file is not {self.encoding} text; {ENCODING_ADVICE}") from error
         except LookupError as error:
             raise InvalidInput(f"--encoding {self.encoding} is not a known text encoding") from error
+
+
+def _short_enough(line: str) -> str:
+    if len(line) >= LONGEST_LINE:
+        raise InvalidInput(f"the file has a line of {LONGEST_LINE:,} characters or more")
+    return line

@@ -21,7 +21,7 @@ _ABSENT = frozenset({"null", "na", "n/a", "none", "nat"})
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False
 )
-_ROUNDED_BY_SPREADSHEET = r"[0-9][.,][0-9]+E\+[0-9][0-9]"
+_ROUNDED_BY_SPREADSHEET = r"[0-9][.,][0-9]+[Ee]\+[0-9][0-9]"
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _THOUSANDS = r"[+-]?[1-9][0-9]{{0,2}}(\{0}[0-9]{{3}})+(\{1}[0-9]*)?"
 
@@ -50,7 +50,7 @@ def reading(field: str, text: str, options: Options, typed: bool) -> Reading:
                 f"length({text}) BETWEEN 1 AND {fields.MAX_TITLE_CHARACTERS} AND NOT contains({text}, chr(0))"
             )
             return Reading("TEXT", f"CASE WHEN {fits} THEN {text} END", lambda _: fields.parse_title)
-    unusual = rf"[{fields.CONTROL_CHARACTERS}]|E\+"
+    unusual = rf"[{fields.CONTROL_CHARACTERS}]|\+"
     fits = f"strlen({text}) BETWEEN 1 AND {fields.MAX_ID_BYTES} AND NOT regexp_matches({text}, '{unusual}')"
     return Reading(
         "TEXT", f"CASE WHEN {fits} THEN {text} END", lambda _: _parse_typed_id if typed else fields.parse_id
@@ -64,9 +64,10 @@ def _parse_typed_id(text: str) -> str:
 
 
 def _parse_boolean(text: str) -> bool | None:
-    if text.lower() not in _BOOLEANS.keys() | _ABSENT:
+    text = text.strip().lower()
+    if text not in _BOOLEANS and text not in _ABSENT:
         raise ValueError("must be true or false, yes or no, or 1 or 0")
-    return _BOOLEANS.get(text.lower())
+    return _BOOLEANS.get(text)
 
 
 def _time_parser(options: Options, texts: Iterable[str]) -> Parser:

@@ -77,7 +77,7 @@ SAME = {
     "excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "padding": CLEAN.replace(",", " ,\u00a0"),
-    "quotes": '"user_id", "item_id","rating","timestamp"\n"007", "NA","4,5",1706691600\n7,"jöb 1",3,1706691660\n',
+    "quotes": CLEAN.replace("user_id", '"user_id"').replace("NA,4.5", ' "NA","4,5"'),
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "trailing commas in the data alone": CLEAN.replace("0\n", "0,\n"),
     "other names": "Customer ID,movieId,RATING (1-5),Created At\n" + BODY,
@@ -130,6 +130,7 @@ REFUSED = {
     "line 2: user_id must be text": '{"user": 1, "item": 2}\n{"user": true, "item": 2}\n',
     "line 3: is not a valid JSON object": '{"user": 1, "item": 2}\n\n{"user": "\\ud800", "item": 2}\n',
     "row 7: item_id is missing": workbook(ratings=[*SHEET, [None, "8"]]),
+    "1,000,000 characters or more": "user,item\n1," + "x" * 10**6,
     "a spreadsheet has rounded": "user,item\n1,4.00638E+12\n",
 }
 
@@ -170,6 +171,13 @@ def test_flags_choose_columns_by_name_or_number_and_switch_them_off(read):
 def test_excluded_rows_are_left_out_unchecked(read):
     text = "invoice,customer,sku\n1,ann,a\nC2,ann,a\n3,,b\n"
     assert read(text, exclude=["invoice=C*", "customer="], event="buy") == [Interaction("ann", "a", "buy")]
+
+
+def test_a_point_zero_is_dropped_only_where_the_whole_column_has_it(read):
+    assert read("user,item\n17850.0,1.0\n12583.0,1\n") == [
+        Interaction("17850", "1.0"),
+        Interaction("12583", "1"),
+    ]
 
 
 def test_whole_numbers_in_a_typed_float_column_are_ids_without_a_point(read):

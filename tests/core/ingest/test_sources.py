@@ -39,9 +39,8 @@ class Shop:
     def __init__(self, url, connection):
         self.url, self.connection = url, connection
         moment = "DATETIME" if url.startswith("mysql") else "TIMESTAMP"
-        connection.exec_driver_sql(
-            f"CREATE TABLE orders (id INT, customer_id VARCHAR(20), sku VARCHAR(20), stars DECIMAL(2, 1), created_at {moment})"
-        )
+        columns = f"id INT, customer_id TEXT, sku TEXT, stars DECIMAL(2, 1), created_at {moment}"
+        connection.exec_driver_sql(f"CREATE TABLE orders ({columns})")
 
     def sell(self, number, at="2024-01-31 09:00:00", customer="007", sku="a"):
         values = {"number": number, "customer": customer, "sku": sku, "at": at}

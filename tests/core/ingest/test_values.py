@@ -14,7 +14,8 @@ from priora.ingest import checking, columns, files
 from priora.ingest.options import Options
 from priora.ingest.workspace import workspace
 
-ISO_LIKE = r"(19|20|99)\d\d-[01]\d-[0-3]\d([Tt ][0-2]\d:[0-6]\d(:[0-6]\d(\.\d{1,9})?)?(Z|z|[+-][0-2]\d(:?[0-5]\d)?)?)?"
+ZONE = r"Z|z|[+-][0-2]\d(:?[0-5]\d)?"
+ISO_LIKE = rf"(19|20|99)\d\d-[01]\d-[0-3]\d([Tt ][0-2]\d:[0-6]\d(:[0-6]\d(\.\d{{1,9}})?)?({ZONE})?)?"
 IDS = st.text(st.characters(), min_size=1, max_size=4) | st.text("aé求", min_size=84, max_size=130)
 FIELDS = {
     "user_id": (fields.Id, IDS | st.integers() | st.booleans()),
