@@ -16,8 +16,9 @@ from priora.config.settings import Settings
 from priora.store.database import Store
 from priora_service import problems
 from priora_service.access import STATIC, is_public
+from priora_service.dashboard import files
 from priora_service.gateway import Gateway
-from priora_service.routes import catalogue, health, interactions, models, recommendations
+from priora_service.routes import catalogue, health, interactions, models, overview, recommendations
 from priora_service.worker import Worker
 
 _ROUTERS = [
@@ -28,6 +29,7 @@ _ROUTERS = [
     catalogue.reads,
     models.reads,
     models.administration,
+    overview.reads,
     health.reads,
 ]
 
@@ -56,6 +58,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.worker = worker
     for router in _ROUTERS:
         app.router.routes.extend(router.routes)
+    app.router.routes.extend(files.routes)
     app.add_middleware(Gateway, worker=worker, routes=app.routes)
     describe = app.openapi
     app.openapi = cache(lambda: _completed(describe()))  # type: ignore[method-assign]

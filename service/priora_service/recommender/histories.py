@@ -23,25 +23,26 @@ class Histories:
         self.tail = Tail(artifact.history.events.event_names, shelf.trained)
         self.erased: set[str] = set()  # their saved events and their trained rows are void
         self.dropped: dict[str, frozenset[int]] = {}  # the items whose saved events a user has lost
+        self.drops = 0  # how many deletions there have been
         self._artifact = artifact
-        self._saved = artifact.history
+        self.archive = artifact.history
         self._shelf = shelf
         self.shelf_index = _shelve(artifact, shelf)  # of each of the saved history's items
 
     def user_ids(self) -> list[str]:
         """Everyone with an event that stands."""
-        everyone = dict.fromkeys([*self._saved.users, *self.tail.user_ids])
+        everyone = dict.fromkeys([*self.archive.users, *self.tail.user_ids])
         doubtful = self.erased | self.dropped.keys()
         return [user_id for user_id in everyone if user_id not in doubtful or any(map(len, self.of(user_id)))]
 
     def saved(self, user_id: str) -> Events:
-        row = None if user_id in self.erased else self._saved.users.row(user_id)
-        events = self._saved.events.take(slice(0)) if row is None else self._saved.of_user(row)
+        row = None if user_id in self.erased else self.archive.users.row(user_id)
+        events = self.archive.events.take(slice(0)) if row is None else self.archive.of_user(row)
         return replace(events, item_index=self.shelf_index.take(events.item_index))
 
     def saved_items(self, user_id: str) -> Ints:
         """The item of each saved event, at a fraction of the cost of `saved`."""
-        return self.shelf_index.take(self._saved.events.item_index[self._saved_rows(user_id)])
+        return self.shelf_index.take(self.archive.events.item_index[self._saved_rows(user_id)])
 
     def length(self, user_id: str) -> int:
         rows = self._saved_rows(user_id)
@@ -56,14 +57,14 @@ class Histories:
 
     def saved_users_of(self, item_index: int) -> tuple[list[str], Events]:
         """The saved events on one item, and the user of each."""
-        column = self._saved.events.item_index
+        column = self.archive.events.item_index
         found = [
             start + (column[start : start + _EVENTS_AT_ONCE] == item).nonzero()[0]
             for item in (self.shelf_index == item_index).nonzero()[0].tolist()
             for start in range(0, len(column), _EVENTS_AT_ONCE)
         ]
-        events = self._saved.events.take(np.concatenate(found) if found else slice(0))
-        return [self._saved.users[row] for row in events.user_index.tolist()], events
+        events = self.archive.events.take(np.concatenate(found) if found else slice(0))
+        return [self.archive.users[row] for row in events.user_index.tolist()], events
 
     def feedback(self, events: Events) -> Feedback:
         """By the rules of training. A rating far off the trained scale is clipped, lest it swamp the rest."""
@@ -80,11 +81,13 @@ class Histories:
             self.dropped.pop(user_id, None)
         else:
             self.dropped[user_id] = self.dropped.get(user_id, frozenset()) | {item_index}
-        return self.tail.drop(user_id, item_index, tail_size)
+        lost = self.tail.drop(user_id, item_index, tail_size)
+        self.drops += 1
+        return lost
 
     def _saved_rows(self, user_id: str) -> slice:
-        row = self._saved.users.row(user_id)
-        return slice(0, 0) if row is None else slice(self._saved.indptr[row], self._saved.indptr[row + 1])
+        row = self.archive.users.row(user_id)
+        return slice(0, 0) if row is None else slice(self.archive.indptr[row], self.archive.indptr[row + 1])
 
     def _standing(self, events: Events) -> Events:
         retired = self._shelf.retired[events.item_index]
@@ -92,7 +95,7 @@ class Histories:
 
     @cached_property
     def _scale(self) -> Floats:
-        ratings = self._saved.events.rating
+        ratings = self.archive.events.rating
         low, high = float(np.fmin.reduce(ratings, initial=0)), float(np.fmax.reduce(ratings, initial=0))
         return np.array([2 * low - high, 2 * high - low], np.float32)
 

@@ -63,6 +63,9 @@ class Tail:
     def of_user(self, user_id: str) -> Events:
         return self._events(self._living(self._rows_of_users([user_id])))
 
+    def between(self, start: int, stop: int) -> Events:
+        return self._events(self._living(np.arange(start, stop)))
+
     def of_new_item(self, item_index: int, at_most: int) -> Events:
         """Its first events."""
         return self._events(self._living(_joined([self._by_item.get(item_index, b"")]))[:at_most])

@@ -1,0 +1,82 @@
+// The frame around the pages, and the choice of page and model.
+import { link, useAddress } from "./address.js";
+import { get } from "./api.js";
+import { useLoad } from "./loading.js";
+import { ItemsPage } from "./pages/explorer/items.js";
+import { SessionPage } from "./pages/explorer/session.js";
+import { UsersPage } from "./pages/explorer/users.js";
+import { KeyPage } from "./pages/key.js";
+import { ModelsPage } from "./pages/models/page.js";
+import { OverviewPage } from "./pages/overview/page.js";
+import { Icon } from "./parts/icons.js";
+import { Empty, Skeleton } from "./parts/states.js";
+import { setTheme, useTheme } from "./theme.js";
+import { html, render, useEffect, useRef, useState } from "./ui.js";
+
+const PAGES = new Map([
+  ["overview", { title: "Overview", Page: OverviewPage }],
+  ["models", { title: "Models", Page: ModelsPage }],
+  ["users", { title: "Users", Page: UsersPage }],
+  ["items", { title: "Items", Page: ItemsPage }],
+  ["session", { title: "Session", Page: SessionPage }],
+]);
+
+function App() {
+  const { page, parameters } = useAddress();
+  const [locked, setLocked] = useState(false);
+  const main = useRef();
+  useEffect(() => addEventListener("unauthorized", () => setLocked(true)), []);
+  useEffect(() => {
+    document.title = `${PAGES.get(page)?.title ?? "Dashboard"} · Priora`;
+    scrollTo(0, 0);
+  }, [page]);
+
+  return html`
+    <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
+    <${Sidebar} page=${page} />
+    <main ref=${main} tabindex="-1">
+      ${locked || page === "key"
+        ? html`<${KeyPage} locked=${locked} onAccepted=${() => setLocked(false)} />`
+        : html`<${Content} page=${page} parameters=${parameters} />`}
+    </main>
+  `;
+}
+
+function Content({ page, parameters }) {
+  const models = useLoad(async () => (await get("models")).models, [], () => 15);
+  if (!PAGES.has(page)) {
+    return html`<${Empty} title="There is no such page"><a href=${link("overview")}>Go to the overview</a><//>`;
+  }
+  if (models.busy) return html`<${Skeleton} rows=${8} />`;
+
+  // With the database down the list fails, and the pages go on with what can be read from memory.
+  const names = models.data?.map((model) => model.model) ?? [];
+  const name = parameters.get("model") ?? (names.includes("default") ? "default" : (names[0] ?? "default"));
+  const model = models.data?.find((listed) => listed.model === name) ?? { model: name, versions: [] };
+  return html`<${PAGES.get(page).Page} parameters=${parameters} models=${models} model=${model} />`;
+}
+
+function Sidebar({ page }) {
+  const otherTheme = useTheme() === "dark" ? "light" : "dark";
+  const entry = ([name, { title }]) => html`
+    <a href=${link(name)} aria-current=${name === page ? "page" : undefined}><${Icon} name=${name} />${title}</a>
+  `;
+  const entries = [...PAGES].map(entry);
+  return html`
+    <header class="sidebar">
+      <a class="brand" href=${link("overview")}><img src="static/dashboard/icon.svg" alt="" />Priora</a>
+      <nav aria-label="Pages">
+        ${entries.slice(0, 2)}
+        <span class="group">Explorer</span>
+        ${entries.slice(2)}
+      </nav>
+      <div class="tools">
+        <a href="docs"><${Icon} name="docs" /><span>API reference</span></a>
+        <a href=${link("key")}><${Icon} name="key" /><span>API key</span></a>
+        <button onClick=${() => setTheme(otherTheme)}><${Icon} name=${otherTheme} /><span>Switch to ${otherTheme}</span></button>
+      </div>
+    </header>
+  `;
+}
+
+render(html`<${App} />`, document.getElementById("app"));

@@ -1,0 +1,83 @@
+// One version in full.
+import { count, date, duration, figure, fixed, plural } from "../../format.js";
+import { Card, Prose, Table } from "../../parts/layout.js";
+import { Notice } from "../../parts/states.js";
+import { html } from "../../ui.js";
+import { Calibration, LearningCurve, Traces } from "./charts.js";
+import { metric } from "./metrics.js";
+
+const DIAGNOSTICS = {
+  prediction_r_hat: ["R-hat of predictions", (value) => fixed(value, 3)],
+  prediction_effective_draws: ["Effective draws of predictions", (value) => count(Math.round(value))],
+  noise_r_hat: ["R-hat of the noise", (value) => fixed(value, 3)],
+  noise_effective_draws: ["Effective draws of the noise", (value) => count(Math.round(value))],
+};
+
+export function VersionDetail({ version }) {
+  const { evaluation, data, seconds, warnings = [] } = version.metrics;
+  const work = data && ` on ${plural(data.interactions, "interaction")}, in ${duration(seconds)}`;
+  return html`
+    <div class="subheading">
+      <h2>Version ${version.version}</h2>
+      <p>Trained with ${version.algorithm}${work}. ${date(version.created_at)}</p>
+    </div>
+    <${Notice} tone=${version.passed ? "good" : "warning"}>
+      <strong>${version.passed ? "It passed the gate." : "The gate refused it."}</strong> ${version.reasons.join(" ")}
+    <//>
+    ${warnings.map((warning) => html`<${Notice} tone="warning"><${Prose} text=${warning} /><//>`)}
+    <div class="columns thirds">
+      <${LearningCurve} version=${version} />
+      <${Traces} version=${version} />
+      <${Calibration} evaluation=${evaluation} />
+    </div>
+    <div class="columns history">
+      ${evaluation && html`<${Scorecard} evaluation=${evaluation} />`}
+      <${Settings} version=${version} />
+    </div>
+  `;
+}
+
+function Scorecard({ evaluation }) {
+  const { interactions, users } = evaluation.held_out;
+  const about = `On ${plural(interactions, "held-out interaction")} of ${plural(users, "user")}. ± is a 95% interval.`;
+  const metrics = Object.keys(evaluation.model).map((key) => metric(evaluation, key));
+  return html`
+    <${Card} title="Metrics" about=${about}>
+      <${Table} label="Metrics" columns=${["Metric", "This version", `Baseline: ${evaluation.baseline_name}`]}>
+        ${metrics.map(({ name, means, model, baseline }) => html`
+          <tr>
+            <th scope="row">${name}<span class="note below">${means}</span></th>
+            <td><${Measure} ...${model} /></td>
+            <td><${Measure} ...${baseline} /></td>
+          </tr>
+        `)}
+      <//>
+    <//>
+  `;
+}
+
+const Measure = ({ value, lower, upper }) => html`
+  <span class="number">${value === undefined ? "–" : fixed(value, 3)}</span>
+  ${lower !== undefined && html`<span class="note number beside">± ${fixed((upper - lower) / 2, 3)}</span>`}
+`;
+
+function Settings({ version: { config, metrics } }) {
+  const settings = Object.entries(config).filter(([, value]) => value !== null);
+  const shown = (value) => (typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(3)) : String(value));
+  const convergence = Object.entries(metrics.diagnostics ?? {}).map(([key, value]) => {
+    const [label, format] = DIAGNOSTICS[key] ?? [key, figure];
+    return [label, format(value)];
+  });
+  return html`
+    <div class="stack">
+      ${convergence.length > 0 && html`
+        <${Card} title="Convergence" about="An R-hat near 1 means that the sampler has settled."><${Facts} pairs=${convergence} /><//>
+      `}
+      <${Card} title="Settings"><${Facts} pairs=${settings.map(([key, value]) => [key, shown(value)])} /><//>
+    </div>
+  `;
+}
+
+const Facts = ({ pairs }) => html`
+  <dl class="facts">${pairs.map(([label, value]) => html`<div><dt>${label}</dt><dd class="number">${value}</dd></div>`)}</dl>
+`;

@@ -1,0 +1,42 @@
+// What stands in for content that is on its way, missing or failed.
+import { link } from "../address.js";
+import { capitalised } from "../format.js";
+import { html } from "../ui.js";
+import { Icon } from "./icons.js";
+import { Prose } from "./layout.js";
+
+export const Skeleton = ({ rows = 4 }) => html`
+  <div class="skeleton" role="status" aria-label="Loading" aria-busy="true">
+    ${Array.from({ length: rows }, () => html`<div />`)}
+  </div>
+`;
+
+export const Empty = ({ title, children }) => html`<div class="empty"><strong>${title}</strong><p>${children}</p></div>`;
+
+/** `tone` is good, warning or error. */
+export const Notice = ({ tone, action, children }) => html`
+  <div class="notice ${tone}" role=${tone === "error" ? "alert" : "status"}>
+    <${Icon} name=${tone} />
+    <p>${children}</p>
+    ${action}
+  </div>
+`;
+
+export function Failure({ error, retry }) {
+  const action =
+    error.status === 403
+      ? html`<a class="button" href=${link("key")}>Use another key</a>`
+      : retry && html`<button class="button" onClick=${retry}>Try again</button>`;
+  return html`<${Notice} tone="error" action=${action}><${Prose} text=${capitalised(error.message)} /><//>`;
+}
+
+/** Shows an outcome of `useLoad`. The child is a function of its data. */
+export function Loaded({ from: { data, error, busy, reload }, rows, children }) {
+  if (data === undefined && !error) return html`<${Skeleton} rows=${rows} />`;
+  return html`
+    <div class="loaded" aria-busy=${busy}>
+      ${error && html`<${Failure} error=${error} retry=${reload} />`}
+      ${data !== undefined && children(data)}
+    </div>
+  `;
+}
