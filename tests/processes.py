@@ -1,6 +1,7 @@
 """Priora as its users run it: real processes, on loopback."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -13,12 +14,15 @@ import httpx
 from priora.config.settings import load_settings
 from priora_migrations import open_store
 
-PRIORA = [sys.executable, "-m", "priora_cli"]
-
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the ports that outgoing connections take, so that it is still free when the server starts."""
+    while True:
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", 20_000 + secrets.randbelow(10_000))) as listener,
+        ):
+            return listener.getsockname()[1]
 
 
 def wait_for(condition, seconds=120, pause=0.05):
@@ -60,6 +64,7 @@ class Deployment(ExitStack):
         self.home.mkdir(parents=True, exist_ok=True)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PRIORA_")}
         self.environment = {**inherited, "PRIORA_HOME": str(self.home), **environment}
+        self.priora = [sys.executable, "-m", "priora_cli"]
         self.started = []
 
     def configure(self, toml):
@@ -71,7 +76,7 @@ class Deployment(ExitStack):
         return self.enter_context(closing(open_store(settings)))
 
     def run(self, *arguments, check=True, **options):
-        command = [*PRIORA, *map(str, arguments)]
+        command = [*self.priora, *map(str, arguments)]
         result = subprocess.run(command, env=self.environment, capture_output=True, text=True, **options)
         assert "Traceback" not in result.stderr, result.stderr
         assert result.returncode == 0 or not check, result.stderr
@@ -79,7 +84,7 @@ class Deployment(ExitStack):
 
     def start(self, *arguments, **options):
         log_file = self.home.with_name(f"{self.home.name}-{len(self.started)}.log")
-        process = Process([*PRIORA, *map(str, arguments)], log_file, env=self.environment, **options)
+        process = Process([*self.priora, *map(str, arguments)], log_file, env=self.environment, **options)
         self.started.append(process)
         self.callback(process.stop)
         return process

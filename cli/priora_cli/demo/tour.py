@@ -58,7 +58,7 @@ def _fill_and_train(settings: Settings, store: Store) -> None:
     log.append(store, [board.interactions])
     stderr.print(
         f"Generated a job board: {len(board.jobs)} jobs, {len(board.seekers):,} seekers and "
-        f"{len(board.interactions):,} interactions. None of it is real, and it is deleted when the demo stops."
+        f"{len(board.interactions):,} interactions. None of it is real. It is deleted when the demo stops."
     )
     for name, model in settings.models.items():
         stderr.print(f"Training the model {name!r} with {model.algorithm}...")

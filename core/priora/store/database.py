@@ -44,6 +44,8 @@ class Store:
         with self._connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:  # a frozen process must not keep the log's lock from all the others
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '2min'")
             yield connection
             connection.commit()
 

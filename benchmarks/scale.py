@@ -1,0 +1,89 @@
+"""Time and peak memory of the real commands as the log grows.
+
+    python -m benchmarks.scale --sizes 1_000_000 10_000_000
+
+It needs about 15 GB of disk in `--scratch` for each 100 million interactions.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from benchmarks.harness import print_table
+
+MODELS = {"bpr": ["factors=64", "epochs=10"], "bpmf": ["factors=32", "epochs=20"]}
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def priora(home: Path, *arguments: object) -> Cost:
+    command = [sys.executable, "-m", "priora_cli", *map(str, arguments)]
+    started = time.perf_counter()
+    child = subprocess.Popen(command, env=os.environ | {"PRIORA_HOME": str(home)}, stdout=sys.stderr)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+
+
+def train(home: Path, model: str, algorithm: str, threads: int, *flags: str) -> Cost:
+    settings = [f"--set={setting}" for setting in MODELS[algorithm]]
+    return priora(
+        home, "train", "--model", model, "--algorithm", algorithm, "--threads", threads, *settings, *flags
+    )
+
+
+def measure(size: int, options: argparse.Namespace) -> dict[str, Cost]:
+    with TemporaryDirectory(dir=options.scratch) as scratch:
+        home, file = Path(scratch, "home"), Path(scratch, "log.parquet")
+        # In a child, since the peak memory of a process starts from its parent's.
+        subprocess.run([sys.executable, "-m", "benchmarks.generated", str(size), file], check=True)
+        costs = {"import": priora(home, "import", file)}
+        for algorithm in MODELS:
+            costs[algorithm] = train(home, algorithm, algorithm, options.threads, "--no-evaluate")
+        disk = {
+            path.name.split("-")[0]: megabytes(path) for path in [home / "priora.db", *home.glob("models/*")]
+        }
+        print_table(f"Megabytes on disk at {size:,}", [disk])
+    return costs
+
+
+def megabytes(path: Path) -> int:
+    return sum(file.stat().st_size for file in [path, *path.glob("*")]) >> 20
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10**6, 10**7, 10**8])
+    parser.add_argument("--scratch", type=Path, help="default: the temporary directory")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    measure(20_000, options)  # compiles the kernels
+    before: dict[str, Cost] = {}
+    for size in options.sizes:
+        rounds = [measure(size, options) for _ in range(options.repeats)]
+        costs = {
+            step: Cost(*map(median, zip(*(each[step] for each in rounds), strict=True))) for step in rounds[0]
+        }
+        growth = {
+            step: {"× the size before": costs[step].seconds / cost.seconds} for step, cost in before.items()
+        }
+        print_table(
+            f"{size:,} interactions",
+            [{"step": s, **c._asdict(), **growth.get(s, {})} for s, c in costs.items()],
+        )
+        before = costs
+
+
+if __name__ == "__main__":
+    main()
