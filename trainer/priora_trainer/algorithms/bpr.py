@@ -11,7 +11,7 @@ paper's. `descent.epochs` describes the step sizes, the penalties and the averag
 
 from functools import partial
 
-from priora_trainer.algorithms.algorithm import Algorithm, Range
+from priora_trainer.algorithms.algorithm import Algorithm
 from priora_trainer.descent.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
 from priora_trainer.descent.signal import by_signal
 from priora_trainer.kernels.descent import bpr_steps
@@ -29,7 +29,7 @@ ALGORITHM = Algorithm(
     optimises="the chance that an item a user took up ranks above one they did not",
     config=DescentConfig,
     epochs=partial(descend, steps=bpr_steps),
-    search={**SEARCH, "negative_draws": Range(1, 64)},
+    search=SEARCH,
     adapt=partial(by_signal, ladder=_FROM_FAINT_TO_STRONG),
     warm_share=WARM_SHARE,
 )

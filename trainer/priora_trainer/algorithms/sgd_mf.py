@@ -11,7 +11,7 @@ The paper's global bias is part of each user's here, and a positive is stepped o
 
 from functools import partial
 
-from priora_trainer.algorithms.algorithm import Algorithm, Range
+from priora_trainer.algorithms.algorithm import Algorithm
 from priora_trainer.descent.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
 from priora_trainer.descent.signal import by_signal
 from priora_trainer.kernels.descent import logistic_steps
@@ -20,7 +20,7 @@ _FROM_FAINT_TO_STRONG = (
     {"negative_draws": 2, "regularization": 0.04, "popularity_weight": 0.45},
     {"negative_draws": 4, "regularization": 0.04, "popularity_weight": 0.3},
     {"negative_draws": 8, "regularization": 0.025, "popularity_weight": 0.05},
-    {"negative_draws": 12, "regularization": 0.02, "popularity_weight": 0.0},
+    {"negative_draws": 8, "regularization": 0.012, "popularity_weight": 0.0},
 )
 
 ALGORITHM = Algorithm(
@@ -29,7 +29,7 @@ ALGORITHM = Algorithm(
     optimises="the chance of telling the items that a user took up from random ones",
     config=DescentConfig,
     epochs=partial(descend, steps=logistic_steps, biased=True),
-    search={**SEARCH, "negative_draws": Range(1, 32)},
+    search=SEARCH,
     adapt=partial(by_signal, ladder=_FROM_FAINT_TO_STRONG, pace=0.4),
     warm_share=WARM_SHARE,
 )

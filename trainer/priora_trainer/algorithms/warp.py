@@ -5,13 +5,13 @@ took n draws, about one in n of the M items outranks i, so take a step down
 
     log(1 + M/n) / log(1 + M) × (1 − u·vᵢ + u·vⱼ) + ½ λᵤ ‖u‖² + ½ λᵥ (‖vᵢ‖² + ‖vⱼ‖²).
 
-The paper's weight is the harmonic number of M/n; ours is its logarithm, scaled to at most 1 so that a learning
-rate suits any catalogue. The paper bounds the rows' lengths, where we penalise them as `descent.epochs` says.
+The paper's weight is the harmonic number of M/n; ours is its logarithm, scaled to at most 1 so that one
+learning rate suits any catalogue. The paper bounds the rows' lengths; we penalise them (`descent.epochs`).
 """
 
 from functools import partial
 
-from priora_trainer.algorithms.algorithm import Algorithm, Range
+from priora_trainer.algorithms.algorithm import Algorithm
 from priora_trainer.descent.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
 from priora_trainer.descent.signal import by_signal
 from priora_trainer.kernels.descent import warp_steps
@@ -29,7 +29,7 @@ ALGORITHM = Algorithm(
     optimises="how near the top of their list the items that a user took up are",
     config=DescentConfig,
     epochs=partial(descend, steps=warp_steps),
-    search={**SEARCH, "regularization": Range(0.005, 0.2), "negative_draws": Range(2, 100)},
+    search=SEARCH,
     adapt=partial(by_signal, ladder=_FROM_FAINT_TO_STRONG, pace=0.5),
     warm_share=WARM_SHARE,
 )

@@ -1,4 +1,4 @@
-"""The descent itself. Three things make one setting suit sparse and dense data alike:
+"""The descent itself. Three things let one setting suit sparse and dense data alike:
 
 - A row that is updated often takes smaller steps, much as under AdaGrad, but known from the counts.
 - A row with few interactions is penalised more for each of them.
@@ -7,37 +7,28 @@
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from pydantic import Field
 
 from priora.model.arrays import Floats, Ints
-from priora.model.factor_model import FactorModel
-from priora.model.fold_in.least_squares import confidences
+from priora.model.factor_model import FactorModel, Side
 from priora_trainer.algorithms.algorithm import Config, Epoch, Range, Run
-from priora_trainer.dataset import Dataset, Matrix
+from priora_trainer.dataset import Dataset
+from priora_trainer.descent.paces import ITEMS, USERS, natural_rate, positive_weights
 from priora_trainer.descent.rounds import Rounds
 from priora_trainer.descent.sides import model_of
 from priora_trainer.kernels.descent import ITEM_BIAS, USER_BIAS, blend
-from priora_trainer.kernels.sampling import UNIT_WEIGHT
 from priora_trainer.kernels.vectors import LANES, aligned_zeros, padded
 
-WARM_SHARE = 0.1
-SEARCH = {
-    "learning_rate": Range(0.01, 0.5),
-    "regularization": Range(0.002, 0.1),
-    "popularity_weight": (0.0, 0.1, 0.2, 0.4, 0.8),
-}
-
-_FIRST_LENGTH = 0.02  # of a row. What the data does not pull on stays near nothing
-_LATEST_SHARE = 5  # the average rests mostly on the last fifth of the epochs
-_SAMPLED_VALUES = 20_000
-_CELLS_AT_ONCE = 1 << 22
+_FIRST_LENGTH = 0.02  # of a row: small, so that what the data does not pull on stays near nothing
+_FORGETTING = 5  # the average rests mostly on the last fifth of the epochs
 
 
 class DescentConfig(Config):
+    """Each algorithm's `adapt` replaces the rate, the penalty, the draws and the weight of popularity."""
+
     epochs: int = Field(40, ge=1)
     factors: int = Field(64, ge=1, le=1024)
     learning_rate: float = Field(0.05, gt=0)
@@ -45,37 +36,19 @@ class DescentConfig(Config):
     user_regularization: float | None = Field(None, ge=0)  # None is `regularization`
     item_regularization: float | None = Field(None, ge=0)
     negative_draws: int = Field(4, ge=1, le=1000)
-    popularity_weight: float = 0.0
+    popularity_weight: float = Field(0.0, ge=0)
+
+    def penalty(self, own: float | None) -> float:
+        return self.regularization if own is None else own
 
 
-@dataclass(frozen=True)
-class _Habits:
-    """How the step and the penalty of a row depend on the number of times an epoch updates it."""
-
-    rate_of_one: float
-    slowing: float
-    extra_penalties: float
-
-    def rate(self, updates: Floats | float) -> Floats:
-        return np.asarray(self.rate_of_one * updates**-self.slowing)
-
-    def paces(self, updates: Floats, rate: float, penalty: float) -> Floats:
-        columns = rate * self.rate(updates), penalty * (1 + self.extra_penalties / updates)
-        return np.column_stack(columns).astype(np.float32)
-
-
-_USERS = _Habits(rate_of_one=0.7, slowing=0.5, extra_penalties=30)
-_ITEMS = _Habits(rate_of_one=3.0, slowing=0.75, extra_penalties=10)
-
-
-def natural_rate(dataset: Dataset) -> float:
-    """The step that suits an average user and an average item, to two figures."""
-    # An item is updated as a negative as often, on average, as it is as a positive.
-    user, item = (
-        _USERS.rate(len(dataset) / len(dataset.users)),
-        _ITEMS.rate(2 * len(dataset) / len(dataset.items)),
-    )
-    return float(f"{np.sqrt(user * item):.2g}")
+SEARCH = {
+    "learning_rate": Range(0.01, 0.5),
+    "regularization": Range(0.005, 0.15),
+    "negative_draws": Range(1, 32),
+    "popularity_weight": Range(0.02, 0.8),
+}
+WARM_SHARE = 0.1
 
 
 def descend(
@@ -83,60 +56,41 @@ def descend(
 ) -> Iterator[Epoch]:
     """`steps` is one of the kernels in `kernels.descent`."""
     matrix, random = dataset.by_user, np.random.default_rng(config.seed)
-    sample = matrix.values[:: 1 + len(dataset) // _SAMPLED_VALUES]
-    usual_value = float(np.median(sample))
-    item_counts, weights = _tally(matrix, usual_value, confidences(sample / usual_value).mean())
-    width = config.factors + 2 * biased
+    item_counts, width = matrix.column_counts, config.factors + 2 * biased
     users, items = _first_rows(len(matrix), width, random), _first_rows(matrix.columns, width, random)
     if biased:
-        users[:, USER_BIAS], users[:, ITEM_BIAS], items[:, USER_BIAS] = -np.log(config.negative_draws), 1, 1
-    if start := run.start:
-        for rows, side, index in (
-            (users, start.model.users, start.user_rows),
-            (items, start.model.items, start.item_rows),
-        ):
-            rows[index >= 0, :width] = side.rows.factors[index[index >= 0], :width]
+        users[:, USER_BIAS] = -np.log(config.negative_draws)  # the log-odds of a positive
+        users[:, ITEM_BIAS] = items[:, USER_BIAS] = 1
+    if run.start:
+        _resume(users[:, :width], run.start.model.users, run.start.user_rows)
+        _resume(items[:, :width], run.start.model.items, run.start.item_rows)
 
-    rate = config.learning_rate / natural_rate(dataset)
-    user_penalty, item_penalty = (
-        config.regularization if own is None else own
-        for own in (config.user_regularization, config.item_regularization)
-    )
-    user_paces = _USERS.paces(np.maximum(matrix.counts, 1.0), rate, user_penalty)
-    item_paces = _ITEMS.paces(item_counts + item_counts.mean(), rate, item_penalty)
+    haste = config.learning_rate / natural_rate(dataset)
+    user_paces = USERS.paces(matrix.counts, haste, config.penalty(config.user_regularization))
+    item_paces = ITEMS.paces(item_counts, haste, config.penalty(config.item_regularization))
     learn = partial(steps, users, items, user_paces, item_paces, (0,) * (padded(width) // LANES))
+    weights, usual_value = positive_weights(matrix.values)
     rounds = Rounds(matrix, weights, config.negative_draws, run.workers)
 
-    # Hard negatives are mostly popular items, which training therefore underrates. The last column makes up for it.
-    popularity = np.log1p(item_counts) - np.log1p(item_counts).mean()
-    averages = (
-        np.column_stack([users[:, :width], np.ones(len(users), np.float32)]),
-        np.column_stack([items[:, :width], (config.popularity_weight * popularity).astype(np.float32)]),
-    )
+    # Hard negatives are mostly popular items, which training so comes to underrate. A last column, which is
+    # not trained, gives them their due.
+    popularity = config.popularity_weight * (np.log1p(item_counts) - np.log1p(item_counts).mean())
+    user_average = np.column_stack([users[:, :width], np.ones(len(users), np.float32)])
+    item_average = np.column_stack([items[:, :width], popularity.astype(np.float32)])
 
-    def model(last: bool) -> FactorModel:
-        user_factors, item_factors = averages if last else (average.copy() for average in averages)
-        return model_of(dataset, user_factors, item_factors, item_counts, usual_value)
+    def average(epoch: int) -> None:
+        share = np.float32(_FORGETTING / (_FORGETTING + epoch))
+        run.workers.map(lambda side: blend(*side, share), [(user_average, users), (item_average, items)])
 
-    head_start = 2 * _LATEST_SHARE if run.start else 0
+    def model(is_last: bool) -> FactorModel:
+        user_rows, item_rows = (np.array(side, copy=not is_last) for side in (user_average, item_average))
+        return model_of(dataset, user_rows, item_rows, item_counts, usual_value)
+
     for epoch in range(config.epochs):
         error = rounds.visit(learn, random) / len(dataset)
-        share = np.float32(_LATEST_SHARE / (_LATEST_SHARE + head_start + epoch))
-        run.workers.map(
-            lambda pair, share=share: blend(*pair, share), zip(averages, (users, items), strict=True)
-        )
-        yield Epoch({"error": error}, partial(model, last=epoch + 1 == config.epochs))
-
-
-def _tally(matrix: Matrix, usual_value: float, mean_confidence: float) -> tuple[Ints, Ints]:
-    """Each item's count, and each positive's weight: damped, about 1 on average, and packed in a byte."""
-    counts, weights = np.zeros(matrix.columns, np.int64), np.empty(len(matrix.values), np.uint8)
-    for first in range(0, len(weights), _CELLS_AT_ONCE):
-        cells = slice(first, first + _CELLS_AT_ONCE)
-        counts += np.bincount(matrix.indices[cells], minlength=matrix.columns)
-        damped = confidences(matrix.values[cells] / usual_value) / mean_confidence
-        weights[cells] = np.clip(np.rint(UNIT_WEIGHT * damped), 1, 255)
-    return counts, weights
+        # A live model is already an average of many epochs.
+        average(epoch + 2 * _FORGETTING if run.start else epoch)
+        yield Epoch({"error": error}, partial(model, is_last=epoch + 1 == config.epochs))
 
 
 def _first_rows(count: int, width: int, random: np.random.Generator) -> Floats:
@@ -146,3 +100,7 @@ def _first_rows(count: int, width: int, random: np.random.Generator) -> Floats:
     rows *= _FIRST_LENGTH * (12 / width) ** 0.5
     rows[:, width:] = 0
     return rows
+
+
+def _resume(rows: Floats, live: Side, index: Ints) -> None:
+    rows[index >= 0] = live.rows.factors[index[index >= 0], :-1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from priora.model.arrays import Ints
 from priora_trainer.dataset import Dataset, Matrix
-from priora_trainer.descent.epochs import natural_rate
+from priora_trainer.descent.paces import natural_rate
 
 Settings = Mapping[str, Any]
 
