@@ -105,7 +105,7 @@ def largest_shift(model):
                 draw_from_prior(half, draw_covariance, parts, rng)
             chain.noise = NOISE_SCALE * abs(rng.standard_cauchy())
             ratings = products(chain) + chain.noise * rng.standard_normal(RATED.shape)
-            # The Cauchy tails reach past float32. Choosing by the ratings alone leaves the posterior as it is.
+            # Cauchy tails reach past float32. Choosing by the ratings alone leaves the posterior as it is.
             if np.abs(ratings[RATED]).max() > 30:
                 continue
             matrices[0].values[:], matrices[1].values[:] = ratings[RATED], ratings.T[RATED.T]

@@ -220,3 +220,24 @@ def test_only_a_short_chain_gets_a_warning():
     for epochs in 3, 15:
         (warning,) = fitted(epochs=epochs).diagnosis.warnings
         assert "Raise epochs" in warning
+
+
+@pytest.mark.parametrize("settings", [{}, {"tagged": True}, {"plain": True}, {"chains": 2}], ids=str)
+def test_a_warm_start_is_at_the_posterior_from_its_first_sweep(settings):
+    dataset, live = planted_ratings("tagged" in settings), fitted(**settings)
+    # Without the first user, every row has another number than in the live model.
+    rest = np.arange(1, len(dataset.users))
+    changed = replace(
+        dataset,
+        users=dataset.users.take(rest),
+        by_user=dataset.by_user.take(rest),
+        user_tags=dataset.user_tags.take(rest),
+    )
+    once = live.config.model_copy(update={"epochs": 1})
+    warm, cold = (fit("bpmf", changed, once, threads=1, start=start).model for start in (live.model, None))
+    assert warm.noise == pytest.approx(live.model.noise, rel=0.05)
+    assert (
+        rmse(all_scores(warm), all_scores(live.model)[1:])
+        < 0.3
+        < rmse(all_scores(cold), all_scores(live.model)[1:])
+    )

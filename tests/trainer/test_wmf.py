@@ -58,3 +58,11 @@ def test_a_trained_user_or_item_folds_in_where_it_was():
         positives = np.flatnonzero(weights)
         placed = place(other.evidence(positives, weights[positives].astype(np.float32)))
         np.testing.assert_allclose(placed.factors[0], own.rows.factors[4], atol=1e-3)
+
+
+def test_a_warm_start_from_the_solution_stays_there():
+    cold = solved(5, 500)
+    warm = fit(
+        "wmf", Dataset.numbered(WEIGHTS), cold.config.model_copy(update={"epochs": 1}), start=cold.model
+    )
+    np.testing.assert_allclose(rows_of(warm.model), rows_of(cold.model), atol=1e-3)

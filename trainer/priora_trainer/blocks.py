@@ -1,6 +1,8 @@
 """A matrix cut into runs of rows of about equal work, for algorithms that update each row on its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -38,6 +40,23 @@ class Blocks:
             return update(number, self.cells[number], shared, *own)
 
         return sum(self._workers.map(run, range(len(self.rows))))
+
+
+_placement: ContextVar[Callable[[Matrix, Workers], Blocks]] = ContextVar("placement", default=Blocks)
+
+
+def cut(matrix: Matrix, workers: Workers) -> Blocks:
+    """The matrix's blocks, on these threads unless the caller has placed them elsewhere."""
+    return _placement.get()(matrix, workers)
+
+
+@contextmanager
+def placed_by(placement: Callable[[Matrix, Workers], Blocks]) -> Iterator[None]:
+    token = _placement.set(placement)
+    try:
+        yield
+    finally:
+        _placement.reset(token)
 
 
 def _part(matrix: Matrix, rows: slice) -> Matrix:

@@ -56,4 +56,5 @@ ALGORITHM = Algorithm(
     epochs=epochs,
     search={"factors": Range(8, 128), "epochs": Range(100, 600)},
     stops_early=False,
+    warm_share=0.2,
 )

@@ -34,4 +34,5 @@ ALGORITHM = Algorithm(
     epochs=epochs,
     search=bpmf.ALGORITHM.search,
     stops_early=False,
+    warm_share=bpmf.ALGORITHM.warm_share,
 )

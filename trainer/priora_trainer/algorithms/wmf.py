@@ -14,15 +14,17 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
+from priora.model.arrays import Ints
 from priora.model.factor_model import FactorModel, Side
 from priora.model.fold_in.least_squares import LeastSquaresRule, confidences
 from priora.model.prior import Prior
 from priora.model.rows import Rows
 from priora.model.vocabulary import Vocabulary
 from priora_trainer.algorithms.algorithm import Algorithm, Config, Epoch, Range, Run
-from priora_trainer.blocks import Blocks
+from priora_trainer.blocks import cut
 from priora_trainer.dataset import Dataset, Matrix
 from priora_trainer.kernels.least_squares_rows import LeastSquares, solve_block
+from priora_trainer.kernels.normals import standard_normals
 from priora_trainer.kernels.vectors import aligned_zeros, padded
 
 _FIRST_LENGTH = 0.1
@@ -40,12 +42,17 @@ class _Half:
 
     def __init__(self, ids: Vocabulary, cells: Matrix, config: WmfConfig, run: Run, rng: np.random.Generator):
         self._ids, self._counts, self._config = ids, cells.counts, config
-        self._blocks = Blocks(replace(cells, values=confidences(cells.values)), run.workers)
+        self._blocks = cut(replace(cells, values=confidences(cells.values)), run.workers)
         self._least_ridge = config.regularization * config.unobserved_weight * cells.columns
         self._ridges = (self._least_ridge + config.regularization * cells.counts).astype(np.float32)
         self._rows = aligned_zeros(len(cells), padded(config.factors))
-        start = rng.standard_normal((len(cells), config.factors), np.float32)
+        start = standard_normals(rng, len(cells), config.factors)
         self._rows[:, : config.factors] = start * (_FIRST_LENGTH / config.factors**0.5)
+        self.gram = self._rows.T @ self._rows
+
+    def resume(self, side: Side, rows: Ints) -> None:
+        known = rows >= 0
+        self._rows[known, : self._config.factors] = side.rows.factors[rows[known]]
         self.gram = self._rows.T @ self._rows
 
     def solve(self, given: "_Half") -> float:
@@ -71,6 +78,9 @@ def epochs(dataset: Dataset, config: WmfConfig, run: Run) -> Iterator[Epoch]:
     rng = np.random.default_rng(config.seed)
     users = _Half(dataset.users, dataset.by_user, config, run, rng)
     items = _Half(dataset.items, dataset.by_item, config, run, rng)
+    if run.start:
+        users.resume(run.start.model.users, run.start.user_rows)
+        items.resume(run.start.model.items, run.start.item_rows)
     for _ in range(config.epochs):
         users.solve(given=items)
         loss = (
@@ -115,4 +125,5 @@ ALGORITHM = Algorithm(
         "regularization": Range(0.0003, 0.1),
     },
     adapt=adapt,
+    warm_share=0.125,
 )

@@ -10,6 +10,7 @@ from priora_trainer.blocks import Blocks
 from priora_trainer.gibbs.population import Population
 from priora_trainer.gibbs.scales import CAUCHY_SCALE, draw_variance
 from priora_trainer.kernels.gaussian_rows import Regression, draw_block
+from priora_trainer.kernels.normals import standard_normals
 from priora_trainer.kernels.vectors import aligned_zeros, padded
 
 # Each draw of a row leans away from the one before it (Adler 1981). The posterior is the same, and its mean
@@ -47,7 +48,7 @@ class Half:
         count, size = population.shifts.shape
         self.padded = aligned_zeros(count, padded(size))
         self.rows = self.padded[:, :size]
-        self.rows[:] = rng.standard_normal((count, size), np.float32)
+        self.rows[:] = standard_normals(rng, count, size)
         self.rows *= np.append(spreads, _FIRST_BIAS)[:size]
 
     @property

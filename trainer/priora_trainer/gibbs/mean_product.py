@@ -12,7 +12,7 @@ from priora_trainer.workers import Workers
 
 
 class MeanProduct:
-    """Each side's rows have weights. One of weight 0, such as a prior's, is carried along and steers nothing."""
+    """A row of weight 0, such as a prior's, is carried along and steers nothing."""
 
     def __init__(self, left_weights: Floats, right_weights: Floats, workers: Workers) -> None:
         self._left_weights, self._right_weights, self._workers = left_weights, right_weights, workers

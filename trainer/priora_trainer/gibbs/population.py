@@ -81,10 +81,14 @@ class Population:
         )
 
         rate = rng.standard_gamma(1 + STRENGTH_SHAPE * count) / (1 + self.strengths.sum())
-        lengths = np.vecdot(self.weights @ self.precision.astype(np.float32), self.weights)
         self.strengths = rng.standard_gamma(STRENGTH_SHAPE + size / 2, count, np.float32) / (
-            float(rate) + lengths / 2
+            float(rate) + self.weight_lengths() / 2
         )
+
+    def weight_lengths(self) -> Floats:
+        """Each tag's βᵀΣ⁻¹β."""
+        lengths: Floats = np.vecdot(self.weights @ self.precision.astype(np.float32), self.weights)
+        return lengths
 
     def _root(self) -> Floats:
         """Standard normal rows times this have the covariance Σ."""

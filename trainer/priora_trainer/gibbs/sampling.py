@@ -10,12 +10,13 @@ from priora.model.arrays import Floats
 from priora.model.factor_model import FactorModel
 from priora.model.interactions import Tags
 from priora_trainer.algorithms.algorithm import Config, Epoch, Run
-from priora_trainer.blocks import Blocks
+from priora_trainer.blocks import cut
 from priora_trainer.dataset import Dataset
 from priora_trainer.gibbs.chain import Chain, Half, Units
 from priora_trainer.gibbs.diagnostics import Traces
 from priora_trainer.gibbs.population import Hyperprior, Population
 from priora_trainer.gibbs.posterior import Posterior
+from priora_trainer.gibbs.warm_start import resume
 from priora_trainer.workers import Workers
 
 
@@ -38,6 +39,9 @@ def sample(
 ) -> Iterator[Epoch]:
     rng = np.random.default_rng(config.seed)
     chains = start_chains(dataset, config, run, hyperprior, first_spreads, rng)
+    if run.start:
+        for number, chain in enumerate(chains):
+            resume(chain, number, run.start, dataset)
     burn_in = min(round(config.burn_in * config.epochs), config.epochs - 1)
     new_posterior = partial(Posterior, dataset, chains[0], run.workers, config.seed)
     posterior = new_posterior(config.chains * (config.epochs - burn_in), config.draws)
@@ -70,7 +74,7 @@ def start_chains(
     units = Units.of(dataset.by_user.values, standardise=not config.plain)
     size, spreads = config.factors + (not config.plain), first_spreads * units.spread**0.5
     sides = [
-        (Blocks(matrix, run.workers), Tags.none(len(matrix)) if config.plain else tags)
+        (cut(matrix, run.workers), Tags.none(len(matrix)) if config.plain else tags)
         for matrix, tags in [(dataset.by_user, dataset.user_tags), (dataset.by_item, dataset.item_tags)]
     ]
 

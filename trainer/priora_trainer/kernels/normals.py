@@ -8,7 +8,7 @@ from priora.model.arrays import Floats
 
 
 def standard_normals(rng: np.random.Generator, *shape: int) -> Floats:
-    """By Box and Muller's transform, whose steps NumPy vectorises. Its own generator takes four times as long."""
+    """By Box and Muller's transform. NumPy vectorises its steps, but not its own normal generator."""
     size = math.prod(shape)
     uniforms = rng.bit_generator.random_raw((size + 1) // 2).view(np.uint32).astype(np.float32)
     radii, angles = uniforms.reshape(2, -1)
