@@ -6,7 +6,8 @@ different group, from which it also draws its negatives, so no two threads touch
 """
 
 from collections.abc import Callable
-from functools import partial
+from itertools import product
+from threading import Event
 
 import numpy as np
 
@@ -51,20 +52,35 @@ class Rounds:
         bands = [random.permutation(band) for band in self._bands]
         dealing, drawing = random.integers(1 << 62, size=2).tolist()
 
-        def sort(squads: Ints) -> None:
-            cells = matrix.indptr, matrix.indices, self._weights
-            deal(*cells, slot_of, group_of, squads, dealing, self._positives, self._starts)
-
-        def work(shift: int, band: int) -> float:
-            group, summed = (band + shift) % count, 0.0
+        def work(turn: int, band: int) -> float:
+            group, summed = (band + turn) % count, 0.0
+            if turn == 0:
+                cells = matrix.indptr, matrix.indices, self._weights
+                deal(*cells, slot_of, group_of, bands[band], dealing, self._positives, self._starts)
             for first in range(0, len(bands[band]), self._squads_at_once):
-                squads = bands[band][first : first + self._squads_at_once]
-                summed += learn(
-                    draw(
-                        self._positives, self._starts, squads, group, groups[group], self._negatives, drawing
-                    )
-                )
+                chosen = self._positives, self._starts, bands[band][first : first + self._squads_at_once]
+                summed += learn(draw(*chosen, group, groups[group], self._negatives, drawing))
             return summed
 
-        self._workers.map(sort, bands)
-        return sum(sum(self._workers.map(partial(work, shift), range(count))) for shift in range(count))
+        return sum(_in_rounds(work, count, self._workers))
+
+
+def _in_rounds(work: Callable[[int, int], float], count: int, workers: Workers) -> list[float]:
+    """A block waits only for the two that last had its band and its group, not for a whole round."""
+    done = {block: Event() for block in product(range(count), repeat=2)}
+
+    def when_free(block: tuple[int, int]) -> float:
+        turn, band = block
+        try:
+            if turn:
+                done[turn - 1, band].wait()
+                done[turn - 1, (band + 1) % count].wait()
+            return work(turn, band)
+        finally:
+            done[block].set()
+
+    try:
+        return workers.map(when_free, done)
+    finally:  # after an interrupt, no thread may wait for a block that will never run
+        for event in done.values():
+            event.set()

@@ -10,7 +10,7 @@ from priora.model.rows import Rows
 from priora.model.vocabulary import Vocabulary
 from priora_trainer.dataset import Dataset
 
-_SAMPLE = 8192
+_SAMPLE = 3000
 _RIDGE = 0.4  # as a share of the mean variance; chosen on users left out of training
 _TINY = 1e-30
 

@@ -28,14 +28,14 @@ RATE, PENALTY = range(2)
 USER_BIAS, ITEM_BIAS = range(2)
 
 # Scoring a few examples before stepping for any lets the processor overlap them.
-_BATCH = 16
+_BATCH = LANES
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 @kernel
 def bpr_steps(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: Ints) -> float:
     """Ascend log sigmoid(s(u, i) − s(u, j)), where j is the best-scored of the negatives."""
-    slopes, error = np.empty(_BATCH, np.float32), 0.0
+    slopes, error = np.zeros(_BATCH, np.float32), 0.0
     for first in range(0, len(examples), _BATCH):
         error += _bpr_batch(U, V, P, Q, W, examples[first:], slopes)
     return error
@@ -52,8 +52,7 @@ def _bpr_batch(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: I
             score = _score(U, V, W, u, example[column])
             j, best = (example[column], score) if score > best else (j, best)
         example[NEGATIVES], slopes[t] = j, best - _score(U, V, W, u, example[ITEM])
-    for t in range(size):
-        slopes[t] = _sigmoid(slopes[t])
+    store(slopes, 0, _sigmoid(load(slopes, 0)))
     for t in range(size):
         _fetch(U, V, P, Q, W, examples, t + _BATCH)
         _separate(U, V, P, Q, W, examples[t], examples[t, NEGATIVES], slopes[t])
@@ -89,7 +88,7 @@ def _warp_step(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: I
 @kernel
 def logistic_steps(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: Ints) -> float:
     """Ascend log sigmoid(s(u, i)) + Σⱼ log sigmoid(−s(u, j)), with biases."""
-    slopes, error = np.empty(examples.shape[1], np.float32), 0.0
+    slopes, error = np.zeros(examples.shape[1] + LANES, np.float32), 0.0
     for t in range(len(examples)):
         error += _logistic_step(U, V, P, Q, W, examples[t:], slopes)
     return error
@@ -104,11 +103,11 @@ def _logistic_step(
     u = example[USER]
     for column in range(ITEM, len(example)):
         slopes[column] = _score(U, V, W, u, example[column])
-    for column in range(ITEM, len(example)):
-        slopes[column] = np.float32(column == ITEM) - _sigmoid(slopes[column])
+    for column in range(ITEM, len(example), LANES):
+        store(slopes, column, _sigmoid(load(slopes, column)))
     rate_u, keep_u = _pace(P, u, example)
     for column in range(ITEM, len(example)):
-        i, slope = example[column], slopes[column]
+        i, slope = example[column], np.float32(column == ITEM) - slopes[column]
         rate_i, keep_i = _pace(Q, i, example)
         for k in range(0, len(W) * LANES, LANES):
             x, y = load(U, (u, k)), load(V, (i, k))
@@ -175,4 +174,9 @@ def _fetch(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: Ints,
 
 @subroutine
 def _sigmoid(x: Any) -> Any:
-    return _ONE / (_ONE + math.exp(-x))
+    """Of a vector, to within 0.00002. e⁻ˣ is the 256th power of three terms of the series for e^(−x/256)."""
+    y = x * np.float32(-1 / 256)
+    power = fma(y, fma(y, 0.5, 1), 1)
+    for _ in range(8):
+        power *= power
+    return _ONE / (_ONE + power)
