@@ -6,9 +6,9 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/priora UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PY
 WORKDIR /source
 # Dependencies first, so that a change to Priora does not reinstall them.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-dev --all-extras --no-install-project
+RUN uv sync --frozen --no-dev --extra postgres --extra mysql --extra s3 --no-install-project
 COPY . .
-RUN uv sync --frozen --no-dev --all-extras --no-editable
+RUN uv sync --frozen --no-dev --extra postgres --extra mysql --extra s3 --no-editable
 
 FROM ${BASE}
 RUN useradd --uid 10001 --no-create-home priora && install -d -o priora /data

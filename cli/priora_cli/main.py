@@ -1,5 +1,6 @@
 """The `priora` command."""
 
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -34,6 +35,8 @@ def _priora(
 def main() -> None:
     from priora.errors import PrioraError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ID must be printable in any locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="priora")
     except (PrioraError, OSError, MemoryError) as error:

@@ -74,9 +74,7 @@ def test_sigkills_lose_nothing_double_nothing_and_leave_no_partial_model(each_de
     assert all(run.status == "published" or "killed" in run.cause for run in history)
     assert_no_litter(store)
     failed = sum(run.status == "failed" for run in history)
-    print(
-        f"{ROUNDS} kills, {len(stored)} acknowledged, receipts {dict(writer.receipts)}, {failed} runs cut short"
-    )
+    print(f"{ROUNDS} kills, {len(stored)} acknowledged, {failed} runs cut short, {writer.receipts}")
 
 
 def kill_a_trainer(deployment, store, while_saving, chance):
