@@ -54,6 +54,10 @@ def train(
     warm_start: Annotated[
         bool, typer.Option("--warm-start", help="Continue from the live version, in fewer epochs.")
     ] = False,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Fit bpmf, pmf or wmf on this Dask scheduler's workers."),
+    ] = None,
     as_json: JsonOption = False,
     run_id: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
@@ -63,7 +67,9 @@ def train(
         from priora.store import registry
         from priora_trainer import job
 
-        request = job.Request(model, algorithm, _parse(overrides), not no_evaluate, warm_start, run_id)
+        request = job.Request(
+            model, algorithm, _parse(overrides), not no_evaluate, warm_start, cluster, run_id
+        )
         try:
             version = job.run(settings, store, request, training_output.announce, on_progress)
         except Conflict as error:

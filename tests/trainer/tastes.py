@@ -43,6 +43,13 @@ def planted(target="ranking", users=240, items=80, seed=0):
     return snapshot_of(user_index, item_index, rating)
 
 
+def tagged(snapshot):
+    users, items = (
+        Tags.of([f"group {n % GROUPS}"] for n in range(len(ids))) for ids in (snapshot.users, snapshot.items)
+    )
+    return replace(snapshot, user_tags=users, item_tags=items)
+
+
 def first(snapshot, rows):
     """The snapshot as it was after this many events."""
     events = snapshot.events.take(slice(rows))

@@ -12,11 +12,12 @@ import pytest
 
 from priora.errors import InvalidInput, TrainingFailed
 from priora.model import artifact, prediction
+from priora.model.rows import Rows
 from priora_trainer.algorithms import NAMES, find
 from priora_trainer.algorithms.algorithm import Range
 from priora_trainer.fitting import configure
 from priora_trainer.pipeline import train
-from tests.trainer.tastes import GROUPS, all_scores, first, planted, snapshot_of, trained
+from tests.trainer.tastes import GROUPS, all_scores, first, planted, snapshot_of, tagged, trained
 
 PERSONAL = [name for name in NAMES if name != "popularity"]
 every_algorithm = pytest.mark.parametrize("name", NAMES)
@@ -65,6 +66,19 @@ def test_a_new_user_is_placed_among_their_group(name):
     scores = prediction.scores(user, model.items.rows)
     scores[liked] = -np.inf
     assert (groups(model.items)[np.argsort(-scores)[:5]] == 1).all()
+
+
+@every_personal_algorithm
+def test_a_new_item_and_a_new_user_are_placed_by_their_tags(name):
+    model = trained(name, tagged(planted(find(name).target)), evaluate=False, epochs=30).model
+    users, items = (
+        Rows.stack([place(tags=[f"group {n}"]) for n in range(GROUPS)])
+        for place in (model.place_user, model.place_item)
+    )
+    assert ((model.users.rows.factors @ items.factors.T).argmax(axis=1) == groups(model.users)).mean() > 0.95
+    assert (
+        groups(model.items)[(users.factors @ model.items.rows.factors.T).argmax(axis=1)] == range(GROUPS)
+    ).all()
 
 
 @every_algorithm

@@ -10,7 +10,6 @@ from scipy.special import expit
 from priora.clock import NO_TIME
 from priora.errors import InvalidInput
 from priora.model.feedback import FeedbackRules
-from priora.model.interactions import Tags
 from priora.model.rows import Rows
 from priora_trainer.algorithms import find
 from priora_trainer.algorithms.popularity import popularity
@@ -25,7 +24,7 @@ from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
 from priora_trainer.evaluation.split import Split
 from priora_trainer.recipe import Recipe
 from priora_trainer.rehearsal import validation_split
-from tests.trainer.tastes import GROUPS, all_scores, planted, snapshot_of, trained
+from tests.trainer.tastes import all_scores, planted, snapshot_of, tagged, trained
 
 RULES = FeedbackRules()
 
@@ -151,10 +150,6 @@ def test_a_user_and_an_item_only_in_the_test_part_are_counted_and_reported():
 def test_new_items_and_users_are_scored_from_their_tags_and_by_chance_without_them():
     snapshot = planted("rating")
     events = snapshot.events
-    tags = [
-        Tags.of([f"group {row % GROUPS}"] for row in range(len(ids)))
-        for ids in (snapshot.users, snapshot.items)
-    ]
     hidden = (events.item_index >= 64) | (events.user_index >= 200)
 
     def errors(snapshot):
@@ -163,8 +158,8 @@ def test_new_items_and_users_are_scored_from_their_tags_and_by_chance_without_th
         ]
         return {t["group"]: t["metrics"]["bpmf"]["rmse"]["value"] for t in tables if t["target"] == "rating"}
 
-    tagged, untagged = errors(replace(snapshot, user_tags=tags[0], item_tags=tags[1])), errors(snapshot)
-    assert all(tagged[group] < 0.6 < 0.9 < untagged[group] for group in ("new_users", "new_items"))
+    with_tags, without = errors(tagged(snapshot)), errors(snapshot)
+    assert all(with_tags[group] < 0.6 < 0.9 < without[group] for group in ("new_users", "new_items"))
 
 
 def test_a_rating_of_zero_is_tested_like_any_other():

@@ -28,13 +28,13 @@ def scripted(model_at, loss=1.0, **traits):
 def test_a_fit_that_gets_worse_stops_early_and_keeps_its_best():
     algorithm = scripted(lambda epoch, _: GOOD if 3 <= epoch <= 5 else POOR)
     result = fit(algorithm, SPLIT.train, {"epochs": 60}, held_out=SPLIT.known())
-    assert result.model is GOOD and result.config.epochs == 5
+    assert result.model.items is GOOD.items and result.config.epochs == 5
     assert len(result.curve) < 40
 
 
 def test_a_slow_start_is_waited_out():
     algorithm = scripted(lambda epoch, _: GOOD if epoch > 15 else POOR)
-    assert fit(algorithm, SPLIT.train, {"epochs": 60}, held_out=SPLIT.known()).model is GOOD
+    assert fit(algorithm, SPLIT.train, {"epochs": 60}, held_out=SPLIT.known()).model.items is GOOD.items
 
 
 def test_a_sampler_is_never_stopped_early():

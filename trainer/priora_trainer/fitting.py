@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +18,7 @@ from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
 from priora_trainer.evaluation.measure import Measure
 from priora_trainer.stopping import EarlyStopping
+from priora_trainer.tag_priors import with_tag_priors
 from priora_trainer.workers import start_workers
 
 Overrides: TypeAlias = Mapping[str, Any]
@@ -106,8 +107,8 @@ def fit(
                 on_epoch(point, config.epochs)
             if stopping.is_over:
                 break
-    assert kept is not None, f"{algorithm.name} yielded fewer than {config.epochs} epochs"
-    return kept
+        assert kept is not None, f"{algorithm.name} yielded fewer than {config.epochs} epochs"
+        return replace(kept, model=with_tag_priors(kept.model, dataset))
 
 
 def _timed(epochs: Iterator[Epoch]) -> Iterator[tuple[Epoch, float]]:

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from priora.config.settings import DEFAULT_MODEL, Settings
 from priora.errors import DatabaseUnavailable, PrioraError, TrainingFailed
 from priora.store import leases, registry, runs, snapshots
 from priora.store.database import Store
-from priora_trainer import choice
+from priora_trainer import choice, cluster
 from priora_trainer.algorithms import find
 from priora_trainer.fitting import Overrides, Point, configure
 from priora_trainer.pipeline import train
@@ -26,6 +26,7 @@ class Request:
     settings: Overrides = field(default_factory=dict)  # for this run only
     evaluate: bool = True
     warm_start: bool = False
+    cluster: str | None = None  # the address of a Dask scheduler
     run_id: int | None = None  # of a run that is already queued
 
 
@@ -50,14 +51,17 @@ def run(
             recipe = choice.choose(settings, model, snapshot.events, request.algorithm, request.settings)
             recipe = replace(recipe, warm_start=recipe.warm_start or request.warm_start)
             on_recipe(recipe)
-            trained = train(
-                snapshot,
-                recipe,
-                evaluate=request.evaluate,
-                live=live,
-                threads=settings.threads,
-                on_progress=reporter,
-            )
+            with (
+                cluster.connect(request.cluster, recipe.algorithm.name) if request.cluster else nullcontext()
+            ):
+                trained = train(
+                    snapshot,
+                    recipe,
+                    evaluate=request.evaluate,
+                    live=live,
+                    threads=settings.threads,
+                    on_progress=reporter,
+                )
             artifact = trained.artifact(snapshot)
             version = registry.publish(store, lease, record, artifact, trained.passed, trained.reasons)
         except BaseException as error:

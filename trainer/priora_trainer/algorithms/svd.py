@@ -70,7 +70,7 @@ def _leading_directions(matrix: Any, config: SvdConfig) -> tuple[Floats, Floats]
 
 def adapt(dataset: Dataset) -> Sequence[Mapping[str, Any]]:
     """The rank is all that keeps an SVD from memorising, and the best one grows with the data."""
-    guess = min(64, len(dataset) ** 0.5 / 25, min(len(dataset.users), len(dataset.items)) / 8)
+    guess = min(64, max(8, len(dataset) ** 0.5 / 25), min(len(dataset.users), len(dataset.items)) / 8)
     return [{"factors": max(2, round(guess * scale))} for scale in (1, 1 / 2, 2, 4)]
 
 

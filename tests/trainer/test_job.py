@@ -1,0 +1,42 @@
+import pytest
+
+from priora.config.settings import load_settings
+from priora.errors import TrainingFailed
+from priora.store import log, registry, runs
+from priora_trainer import job
+from tests.trainer.tastes import planted, store_events
+
+CLICKS = planted()
+REQUEST = job.Request(algorithm="svd", evaluate=False)
+
+
+def test_rows_that_arrive_during_a_run_are_left_to_the_next_and_count_once(store):
+    store_events(store, CLICKS)
+
+    def arrive(*_):
+        log.append(store, [[log.Interaction("late user", "late item")]])
+
+    during = job.run(load_settings(), store, REQUEST, on_progress=arrive)
+    assert during.position == during.metrics["data"]["interactions"] == len(CLICKS.events)
+    assert "late user" not in store.files.load(during.directory).model.users.ids
+    after = store.files.load(job.run(load_settings(), store, REQUEST).directory)
+    assert len(after.history.events) == len(CLICKS.events) + 1
+    assert len(after.history.of_user(after.history.users.row("late user"))) == 1
+
+
+def test_a_run_that_another_trainer_has_ended_stops_without_publishing(store):
+    store_events(store, CLICKS)
+
+    def take_over(*_):
+        runs.fail(store, runs.recent(store)[0].run_id, "its lease expired")
+
+    with pytest.raises(TrainingFailed, match="its lease expired"):
+        job.run(load_settings(), store, REQUEST, on_progress=take_over)
+    assert not registry.live_directories(store)
+
+
+def test_a_damaged_live_version_is_replaced_by_the_next_run(store, tmp_path):
+    store_events(store, CLICKS)
+    damaged = job.run(load_settings(), store, REQUEST)
+    next(tmp_path.rglob(f"{damaged.directory}/*factors.npy")).write_bytes(b"")
+    assert job.run(load_settings(), store, job.Request()).promoted_at
