@@ -1,0 +1,46 @@
+"""Users of MovieLens 1M as trained, and as left out of training and folded in from the same interactions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.harness import parser, print_table
+from benchmarks.parts import Row
+from benchmarks.splits import implicit_split
+from priora_trainer.evaluation.metrics import ranking_metrics
+from priora_trainer.evaluation.split import Split
+from priora_trainer.fitting import fit
+
+
+def compare(split: Split, threads: int) -> Iterator[Row]:
+    left_out = split.snapshot.events.user_index % 10 == 0
+    test, without = split.known(only=left_out), replace(split, hidden=split.hidden | left_out).train
+    histories = split.train.by_user.take(split.train.users.rows(test.users)).to_scipy()
+    for algorithm in "bpr", "warp", "sgd-mf", "wmf", "svd":
+        trained = test.headline(fit(algorithm, split.train, threads=threads).model).value
+        model = fit(algorithm, without, threads=threads).model
+        index = model.items.ids.rows(split.train.items)
+        known = (index[history.indices][index[history.indices] >= 0] for history in histories)
+        users = [
+            model.place_user(model.items.evidence(rows, np.ones(len(rows), np.float32))) for rows in known
+        ]
+        factors = np.concatenate([user.factors for user in users]), test.rows(model)[1].factors
+        folded_in = ranking_metrics(*factors, test.hidden, test.seen).measures["ndcg"].value
+        yield {
+            "algorithm": algorithm,
+            "trained": trained,
+            "folded in": folded_in,
+            "share": f"{folded_in / trained:.1%}",
+        }
+
+
+def main() -> None:
+    options = parser(__doc__).parse_args()
+    print_table(
+        "NDCG@10 of every tenth user", compare(implicit_split(options.data, "ml-1m"), options.threads)
+    )
+
+
+if __name__ == "__main__":
+    main()
