@@ -42,7 +42,8 @@ def generated(millions: int, folder: Path) -> Path:
 
 def against_pandas(server: str | None, folder: Path, options: argparse.Namespace) -> list[dict[str, object]]:
     table: list[dict[str, object]] = []
-    for file in (movielens(options.data, folder), generated(1, folder)):
+    for name in options.files:
+        file = movielens(options.data, folder) if name == "ml-1m" else generated(1, folder)
         settings = {"file": str(file), "server": server}
         # On SQLite, pandas is quickest on a bare sqlite3 connection.
         theirs = Contender("pandas", "importers:pandas", {**settings, "sqlalchemy": server is not None})
@@ -105,8 +106,10 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--postgres", metavar="URL", help="a server to use instead of SQLite")
     parser.add_argument("--millions", type=int, nargs="+", default=[1, 10], help="rows in the growing files")
+    parser.add_argument("--files", nargs="+", choices=["ml-1m", "generated"], default=["ml-1m"])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
+    duckdb.sql("SET enable_progress_bar = false")
     with TemporaryDirectory() as folder:
         for part in options.only:
             title = f"{'PostgreSQL' if options.postgres else 'SQLite'}: {part}"

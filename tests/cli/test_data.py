@@ -47,7 +47,7 @@ def test_items_come_from_standard_input_and_go_to_standard_output(deployment):
 def test_one_failing_source_does_not_stop_the_others(deployment):
     with closing(sqlite3.connect("shop.db")) as shop:
         shop.executescript("CREATE TABLE views AS SELECT 1 AS id, 'u' AS visitor, 'a' AS sku")
-    source = '[sources.{0}]\nurl = "sqlite:///shop.db"\nquery = "SELECT * FROM {0}"\ncursor = "id"\nevent = "view"\n'
+    source = '[sources.{0}]\nurl = "sqlite:///shop.db"\nquery = "SELECT * FROM {0}"\nevent = "view"\n'
     deployment.configure(source.format("lost") + source.format("views"))
     result = deployment.run("pull", check=False)
     assert result.returncode == 1 and "source lost" in result.stderr and "no such table" in result.stderr

@@ -6,21 +6,16 @@ value, FIELD_text is '' for an empty cell and NULL for one that was left out.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
 from priora import fields
 from priora.errors import InvalidInput
-from priora.ingest import columns, names, values, writing
+from priora.ingest import columns, names, values
 from priora.ingest.columns import Columns
 from priora.ingest.options import Options
 from priora.ingest.table import Table, cell_names
-from priora.ingest.tags import TagParser
 from priora.ingest.workspace import Workspace, literal
 
-_FAULTS_SHOWN = 10
 _SMALLEST_EPOCH = 1e8
-_PADDING = r"^[\s\pZ\x{feff}]+|[\s\pZ]+$|^\\N$"  # \N is how MySQL and PostgreSQL write a null
 
 
 @dataclass(frozen=True)
@@ -33,16 +28,8 @@ class Checked:
 
 
 def check(work: Workspace, table: Table, chosen: Columns, options: Options) -> Checked:
-    texts = {field: _text(table, column) for field, column in chosen.fields.items()}
-    _add_given_texts(texts, options)
-    readings = {
-        field: values.reading(field, f"{field}_text", options, table.cells == "typed") for field in texts
-    }
-    if cells := ", ".join(_text(table, column) for column in (*chosen.tags, *chosen.words)):
-        texts["tags"] = f"CASE WHEN coalesce({cells}) NOT NULL THEN json_array({cells})::TEXT END"
-        labels = [table.names[column] or f"column {column + 1}" for column in chosen.tags]
-        parser = partial(TagParser, labels, separator=options.tag_separator)
-        readings["tags"] = values.Reading("TEXT", "NULL::TEXT", parser)
+    texts = _texts(table, chosen, options)
+    readings = {field: values.reading(field, table, chosen, options) for field in texts}
     as_text = f"""
         SELECT line, {_row_fault(table, chosen)} AS fault, {_is_excluded(table, options)} AS excluded,
             {", ".join(f"{text} AS {field}_text" for field, text in texts.items())}
@@ -65,35 +52,11 @@ def check(work: Workspace, table: Table, chosen: Columns, options: Options) -> C
     return Checked(list(texts), total - bad, bad, excluded, remarks)
 
 
-def describe_faults(work: Workspace, table: Table, checked: Checked) -> str:
-    first = f"SELECT line, fault FROM checked WHERE fault NOT NULL ORDER BY line LIMIT {_FAULTS_SHOWN}"
-    shown = [f"{table.unit} {line}: {fault}" for line, fault in work.stream(first)]
-    if checked.bad == 1:
-        return shown[0]
-    more = [f"and {checked.bad - len(shown):,} more"] if checked.bad > len(shown) else []
-    return "\n  ".join(
-        [f"{checked.bad:,} of {checked.bad + checked.good:,} rows are invalid:", *shown, *more]
-    )
-
-
-def write_rejects(work: Workspace, table: Table, path: Path) -> None:
-    """The bad rows as they were, after their line and cause, so that they can be mended and imported."""
-    header = [name or f"column {at + 1}" for at, name in enumerate(table.names)]
-    cells = ", ".join(_text(table, at) for at in range(len(header)))
-    rejected = f"""SELECT line::TEXT, checked.fault, {cells}
-        FROM checked JOIN ({table.rows}) USING (line) WHERE checked.fault NOT NULL ORDER BY line"""
-    writing.write_csv(work, path, [*writing.REJECTS_HEADER, *header], rejected)
-
-
-def _text(table: Table, column: int) -> str:
-    cell = f"c{column}"
-    if table.cells == "typed":
-        bare = f"regexp_replace({cell}, '{_PADDING}', '', 'g')"
-        return f"CASE WHEN regexp_matches({cell}, '{_PADDING}') THEN {bare} ELSE {cell} END"
-    return writing.unguarded(cell) if table.cells == "exported" else cell
-
-
-def _add_given_texts(texts: dict[str, str], options: Options) -> None:
+def _texts(table: Table, chosen: Columns, options: Options) -> dict[str, str]:
+    """SQL for each field's text. That of the tags is a JSON array of the cells that they come from."""
+    texts = {field: table.text(column) for field, column in chosen.fields.items()}
+    if cells := ", ".join(map(table.text, (*chosen.tags, *chosen.words))):
+        texts["tags"] = f"CASE WHEN coalesce({cells}) NOT NULL THEN json_array({cells})::TEXT END"
     if options.event is not None:
         try:
             event = literal(fields.parse_id(options.event))
@@ -102,6 +65,7 @@ def _add_given_texts(texts: dict[str, str], options: Options) -> None:
         texts["event"] = f"coalesce(nullif({texts.get('event', 'NULL')}, ''), {event})"
     if options.event_id_prefix:
         texts["event_id"] = f"{literal(options.event_id_prefix)} || nullif({texts['event_id']}, '')"
+    return texts
 
 
 def _holds_data(table: Table, chosen: Columns) -> str:
@@ -132,7 +96,7 @@ def _is_excluded(table: Table, options: Options) -> str:
         name, equals, pattern = rule.partition("=")
         if not equals:
             raise InvalidInput(f"--exclude takes COLUMN=PATTERN, such as 'status=cancel*', not {rule!r}")
-        tests.append(f"coalesce({_text(table, columns.find(table, name))}, '') GLOB {literal(pattern)}")
+        tests.append(f"coalesce({table.text(columns.find(table, name))}, '') GLOB {literal(pattern)}")
     return " OR ".join(tests)
 
 

@@ -25,6 +25,12 @@ class Columns:
         uses["ignored"] = [column for column in range(len(table.names)) if column not in used]
         return [(use, _listed(table, columns)) for use, columns in uses.items() if columns]
 
+    def has_one_tag_a_row(self, table: Table) -> bool:
+        """As in a join table of item_id and tag."""
+        if len(self.fields) > 1 or len(self.tags) != 1 or self.words:
+            return False
+        return not names.simplify(table.names[self.tags[0]]).endswith("s")
+
 
 def choose(table: Table, kind: Kind, options: Options) -> Columns:
     """Those that the options name, and the rest by their names or, with no header, by their order."""
@@ -89,9 +95,6 @@ def _require_ids(table: Table, kind: Kind, fields: dict[str, int]) -> None:
         raise InvalidInput(f"cannot tell which column is the {' or the '.join(missing)}: {seen}. Use {flags}")
 
 
-def _listed(table: Table, columns: Sequence[int] | None = None) -> str:
-    shown = (
-        table.names[at][:60] if table.has_header and table.names[at] else f"column {at + 1}"
-        for at in (range(len(table.names)) if columns is None else columns)
-    )
+def _listed(table: Table, columns: Sequence[int] = ()) -> str:
+    shown = (table.label(at)[:60] for at in columns or range(len(table.names)))
     return ", ".join(name if name.isprintable() else repr(name) for name in shown)

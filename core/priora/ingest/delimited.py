@@ -81,7 +81,9 @@ def _lay_out(head: Sequence[str], delimiter: str, kind: Kind, options: Options) 
     width = max((at + 1 for row in filled for at, cell in enumerate(row) if cell.strip()), default=1)
     padded = not any(cell.strip() for row in data if len(row) == usual for cell in row[width:])
     widest = max(len(header.names or ()), width, usual if padded else 0)
-    if not padded and header.names:
+    if not header.names:
+        width = max(width, min(usual, len(names.BY_POSITION[kind])))  # a column may fill only further down
+    elif not padded:
         width = widest  # the last columns have values and no name
     regularity = sum(width <= len(row) <= widest for row in data) / len(data) if data else 1
     header_lines = sample[header.start - 1][0] if header.start else 0

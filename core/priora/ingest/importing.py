@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from priora.errors import InvalidInput
-from priora.ingest import checking, columns, files, loading, names
+from priora.ingest import checking, columns, files, loading, rejects
 from priora.ingest.options import Kind, Options
 from priora.ingest.table import Table
 from priora.ingest.workspace import Workspace, workspace
 from priora.store import imports
-from priora.store.catalogue import Item, User
 from priora.store.database import Store
 from priora.store.log import Interaction
 
@@ -66,19 +65,14 @@ def import_table(
         with workspace(store.home, _SCRATCH) as work:
             table, chosen, checked = _read_and_check(work, read, kind, options, watcher)
             if checked.bad:
-                _reject(work, table, checked, options)
+                rejects.refuse_or_set_aside(work, table, chosen, checked, options)
             watcher.progress("Storing")
             progress = partial(watcher.progress, "Storing")
             if kind == "interactions":
                 total, added = checked.good, loading.load_interactions(work, pace, checked, progress)
             else:
-                load = partial(
-                    loading.load_entries,
-                    checked=checked,
-                    gather_tags=_has_one_tag_a_row(table, chosen),
-                    progress=progress,
-                )
-                total, added = load(work, pace, Item) if kind == "items" else load(work, pace, User)
+                gather_tags = chosen.has_one_tag_a_row(table)
+                total, added = loading.load_entries(work, pace, checked, gather_tags, progress)
     rejects_file = str(options.rejects) if checked.bad and options.rejects else None
     return Outcome(added, total - added, checked.bad, checked.excluded, rejects_file)
 
@@ -88,7 +82,7 @@ def rehearse(read: Reader, kind: Kind, options: Options, watcher: Watcher) -> Ou
     with workspace() as work:
         table, _, checked = _read_and_check(work, read, kind, options, watcher)
         if checked.bad:
-            watcher.say(checking.describe_faults(work, table, checked))
+            watcher.say(rejects.describe(work, table, checked))
     return Outcome(checked.good, 0, checked.bad, checked.excluded)
 
 
@@ -98,7 +92,7 @@ def read_interactions(path: Path, options: Options = _NO_OPTIONS) -> Iterator[In
         table = files.read_file(work, path, "interactions", options)
         checked = checking.check(work, table, columns.choose(table, "interactions", options), options)
         if checked.bad:
-            raise InvalidInput(f"{path}: {checking.describe_faults(work, table, checked)}")
+            raise InvalidInput(f"{path}: {rejects.describe(work, table, checked)}")
         cells = ", ".join(field if field in checked.fields else "NULL" for field in Interaction._fields)
         yield from map(Interaction._make, work.stream(f"SELECT {cells} FROM checked ORDER BY line"))
 
@@ -117,20 +111,3 @@ def _read_and_check(
     for remark in checked.remarks:
         watcher.say(remark)
     return table, chosen, checked
-
-
-def _reject(work: Workspace, table: Table, checked: checking.Checked, options: Options) -> None:
-    if not options.skip_invalid or not checked.good:
-        advice = " --skip-invalid imports the other rows." if checked.good else ""
-        faults = checking.describe_faults(work, table, checked)
-        gap = ". " if checked.bad == 1 else "\n"
-        raise InvalidInput(f"{faults}{gap}Nothing was stored.{advice}")
-    if options.rejects is not None:
-        checking.write_rejects(work, table, options.rejects)
-
-
-def _has_one_tag_a_row(table: Table, chosen: columns.Columns) -> bool:
-    """As in a join table of item_id and tag."""
-    if len(chosen.fields) > 1 or len(chosen.tags) != 1 or chosen.words:
-        return False
-    return not names.simplify(table.names[chosen.tags[0]]).endswith("s")

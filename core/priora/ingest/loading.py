@@ -11,7 +11,7 @@ from priora import fields
 from priora.ingest.checking import Checked
 from priora.ingest.workspace import Workspace
 from priora.store import catalogue, imports
-from priora.store.catalogue import Entry
+from priora.store.catalogue import Item, User
 from priora.store.imports import CONTENT, Pace
 
 Progress = Callable[[int, int], None]
@@ -71,10 +71,11 @@ def _drop_stored_content(work: Workspace, pace: Pace, columns: Sequence[str]) ->
 
 
 def load_entries(
-    work: Workspace, pace: Pace, kind: type[Entry], checked: Checked, gather_tags: bool, progress: Progress
+    work: Workspace, pace: Pace, checked: Checked, gather_tags: bool, progress: Progress
 ) -> tuple[int, int]:
     """Return how many items or users there were, and how many of them were new or changed."""
     key, *others = checked.fields
+    kind: Any = Item if key == "item_id" else User
     total = work.value(f"SELECT count(DISTINCT {key}) FROM checked WHERE fault IS NULL")
     cells = "".join(f", {field}, {field}_text NOT NULL" for field in others)
     rows = work.stream(f"SELECT {key}{cells} FROM checked WHERE fault IS NULL ORDER BY {key}, line")
@@ -107,13 +108,15 @@ def _edit(
         if name == "tags":
             lists = map(json.loads, given if gather_tags else [value or "[]"])
             yield name, list(dict.fromkeys(chain.from_iterable(lists)))[: fields.MAX_TAGS]
-        elif name in ("hidden", "available"):
-            yield "hidden", value is (name == "hidden")
+        elif name == "hidden":
+            yield name, value is True
+        elif name == "available":
+            yield "hidden", value is False
         else:
             yield name, value
 
 
-def _changes(stored: Entry | None, edit: dict[str, Any]) -> bool:
+def _changes(stored: Item | User | None, edit: dict[str, Any]) -> bool:
     if stored is None or getattr(stored, "deleted", False):
         return True
     return any(getattr(stored, name) != value for name, value in edit.items())

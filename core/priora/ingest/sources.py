@@ -52,7 +52,7 @@ def _options(store: Store, name: str, source: Source) -> Options:
 @dataclass
 class _Reader:
     source: Source
-    cursor: Any  # as JSON: {"number": ...}, {"time": ...}, or {"text": ...} for a time that is kept as text
+    cursor: Any  # as `_as_json` gives it
 
     def read(self, work: Workspace) -> Table:
         with queries.run_query(self.source.url.get_secret_value(), self._query()) as (columns, rows):

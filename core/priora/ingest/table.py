@@ -7,8 +7,10 @@ from decimal import Decimal
 from typing import Literal
 
 from priora.ingest.workspace import Workspace
+from priora.ingest.writing import unguarded
 
 MOST_COLUMNS = 2_000
+_PADDING = r"^[\s\pZ\x{feff}]+|[\s\pZ]+$|^\\N$"  # \N is how MySQL and PostgreSQL write a null
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,17 @@ class Table:
     cells: Literal["typed", "exported", "exact"] = "exact"
     unit: str = "line"
     unfit_for_id: Sequence[str] = ()  # where a format has types: for each column, a condition in SQL
+
+    def text(self, column: int) -> str:
+        """SQL for what a cell means."""
+        cell = f"c{column}"
+        if self.cells == "typed":
+            bare = f"regexp_replace({cell}, '{_PADDING}', '', 'g')"
+            return f"CASE WHEN regexp_matches({cell}, '{_PADDING}') THEN {bare} ELSE {cell} END"
+        return unguarded(cell) if self.cells == "exported" else cell
+
+    def label(self, column: int) -> str:
+        return self.names[column] or f"column {column + 1}"
 
 
 def cell_names(width: int) -> list[str]:

@@ -12,7 +12,10 @@ from typing import NamedTuple
 from priora import fields
 from priora.errors import InvalidInput
 from priora.ingest import times
+from priora.ingest.columns import Columns
 from priora.ingest.options import Options
+from priora.ingest.table import Table
+from priora.ingest.tags import TagParser
 
 Parser = Callable[[str], object]
 
@@ -23,6 +26,7 @@ _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
 )
 _ROUNDED_BY_SPREADSHEET = r"[0-9][.,][0-9]+[Ee]\+[0-9][0-9]"
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+_OTHER_MARK = {".": ",", ",": "."}
 _THOUSANDS = r"[+-]?[1-9][0-9]{{0,2}}(\{0}[0-9]{{3}})+(\{1}[0-9]*)?"
 
 
@@ -32,9 +36,13 @@ class Reading(NamedTuple):
     parser: Callable[[Iterable[str]], Parser]  # given every text that was left
 
 
-def reading(field: str, text: str, options: Options, typed: bool) -> Reading:
-    """How to read a field from the SQL expression `text`. Typed text came from a person or a spreadsheet."""
+def reading(field: str, table: Table, chosen: Columns, options: Options) -> Reading:
+    """How to read a field from the SQL column FIELD_text."""
+    text, typed = f"{field}_text", table.cells == "typed"
     match field:
+        case "tags":
+            labels = [table.label(column) for column in chosen.tags]
+            return Reading("TEXT", "NULL::TEXT", partial(TagParser, labels, separator=options.tag_separator))
         case "rating":
             return Reading(
                 "DOUBLE", _usual_rating(text, options.decimal_mark), partial(_rating_parser, options)
@@ -76,36 +84,37 @@ def _time_parser(options: Options, texts: Iterable[str]) -> Parser:
 
 
 def _usual_rating(text: str, decimal_mark: str | None) -> str:
-    """1.234 is left out, since in a column with decimal commas it is a thousand and more."""
+    """1.234 is left out, since in a column with decimal commas it may be a thousand and more."""
     pattern = r"-?\d{1,20}" if decimal_mark == "," else r"-?\d{1,20}(\.\d\d?|\.\d{4,30})?"
     return f"CASE WHEN regexp_full_match({text}, '{pattern}') THEN {text}::DOUBLE END"
 
 
 def _rating_parser(options: Options, texts: Iterable[str]) -> Parser:
-    if options.decimal_mark not in (None, ".", ","):
+    if options.decimal_mark not in (None, *_OTHER_MARK):
         raise InvalidInput("--decimal-mark is . or ,")
     return partial(_parse_rating, mark=options.decimal_mark or _decimal_mark(texts))
 
 
 def _decimal_mark(texts: Iterable[str]) -> str:
-    doubtful = None
+    """A comma where some number shows it to be one. The other mark before three digits is then in doubt."""
+    mark, doubtful = ".", {}
     for text in texts:
-        if re.fullmatch(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}", text):
-            doubtful = text
+        if either := re.fullmatch(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}", text):
+            doubtful[either[1]] = text
         elif re.fullmatch(r"[+-]?[0-9.]*,[0-9]+([eE][+-]?[0-9]+)?", text):
-            return ","
-    if doubtful:
+            mark = ","
+    if example := doubtful.get(_OTHER_MARK[mark]):
         raise InvalidInput(
-            f"the rating {doubtful} is ambiguous; use --decimal-mark , if its comma is a decimal one,"
-            " or --decimal-mark . if it marks thousands"
+            f"the rating {example} is ambiguous, since its mark may set off decimals or thousands;"
+            " name the decimal one with --decimal-mark , or --decimal-mark ."
         )
-    return "."
+    return mark
 
 
 def _parse_rating(text: str, mark: str) -> float | None:
     if text.lower() in _ABSENT:
         return None
-    grouping = "." if mark == "," else ","
+    grouping = _OTHER_MARK[mark]
     text = text.strip().replace("−", "-")
     if re.fullmatch(_THOUSANDS.format(grouping, mark), text):
         text = text.replace(grouping, "")

@@ -4,6 +4,7 @@ An import reserves a range of positions, fills it in short transactions, and bec
 marker. There is one importer at a time, who first clears what an interrupted one left.
 """
 
+import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,7 +16,7 @@ import sqlalchemy as sa
 from priora import clock
 from priora.errors import Conflict
 from priora.store import leases, positions
-from priora.store.database import Store, in_pieces
+from priora.store.database import Store
 from priora.store.tables import imports, interactions
 
 Row = Sequence[Any]
@@ -93,6 +94,8 @@ def stored_content(
     queries += [rows.where(interactions.c.timestamp.is_(None))] if timeless else []
     for users in user_ids:
         with store.read() as connection:
+            if not store.is_sqlite:  # just after an import, its statistics would have it scan for each batch
+                connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
             for query in queries:
                 yield from connection.execute(query.execution_options(yield_per=_MOST_ROWS), {"users": users})
 
@@ -163,14 +166,13 @@ def _copy_into_postgres(
 
 
 def _without_stored_events(connection: sa.Connection, rows: Sequence[Row], at: int) -> Sequence[Row]:
-    event_ids = [row[at] for row in rows if row[at] is not None]
-    if event_ids:
-        positions.lock(connection)  # or a post could store one of them between this look and the insert
-    among = interactions.c.event_id.in_(sa.bindparam("event_ids", expanding=True))
-    query = sa.select(interactions.c.event_id).where(among)
-    stored = {
-        found for piece in in_pieces(event_ids) for found in connection.scalars(query, {"event_ids": piece})
-    }
+    positions.lock(connection)  # or a post could store one of them between this look and the insert
+    # One parameter for all, and one probe of the index for each, whatever the planner knows of the table.
+    each = (
+        "json_each(:ids)" if connection.dialect.name == "sqlite" else "json_array_elements_text(:ids ::json)"
+    )
+    query = f"SELECT value FROM {each} WHERE (SELECT 1 FROM {interactions.name} WHERE event_id = value) = 1"
+    stored = set(connection.scalars(sa.text(query), {"ids": json.dumps([row[at] for row in rows])}))
     return [row for row in rows if row[at] not in stored]
 
 

@@ -108,5 +108,6 @@ def test_a_comma_in_a_rating_is_read_only_when_its_meaning_is_certain(read):
     assert ratings("1,234", "4,5", "1.234,5", "NULL", r"\N", "") == [1.234, 4.5, 1234.5, None, None, None]
     assert ratings("1.234", "1,234.5") == [1.234, 1234.5]
     assert ratings("1,234", decimal_mark=".") == ratings("1.234", decimal_mark=",") == [1234]
-    with pytest.raises(InvalidInput, match="--decimal-mark"):
-        ratings("1,234", "5")
+    for doubtful in (["1,234", "5"], ["3.125", "4,5"]):
+        with pytest.raises(InvalidInput, match="--decimal-mark"):
+            ratings(*doubtful)
