@@ -1,7 +1,7 @@
 """Counts of the interactions that stand, by hour, user and item.
 
-They come from the history that is mapped with a model and from its tail, never from SQL. The history is counted
-once, and again after a deletion. The work is done by NumPy, which leaves the interpreter to recommendations.
+They come from the history that is mapped with a model and from its tail, never from SQL. The history is
+counted once, and again after a deletion. NumPy does the work, and leaves the interpreter to recommendations.
 """
 
 from collections.abc import Sequence

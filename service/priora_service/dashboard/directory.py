@@ -17,7 +17,7 @@ class Directory:
 
     def __init__(self) -> None:
         self.size = 0
-        self._texts = np.zeros(0, np.dtypes.StringDType())
+        self._texts: np.ndarray = np.zeros(0, np.dtypes.StringDType())
 
     def extend(self, texts: Iterable[str]) -> None:
         new = [_plain(text) for text in texts]

@@ -75,7 +75,7 @@ def _of_live_version(store: Store, model: registry.Model) -> Iterator[Trouble]:
         return
     if model.pinned:
         yield _warning(
-            f"It was rolled back to version {model.live_version}. No new version goes live until it is released.",
+            f"It was rolled back to version {model.live_version}, and stays there until it is released.",
             model.name,
         )
     for warning in registry.get_version(store, model.name).metrics.get("warnings", ()):

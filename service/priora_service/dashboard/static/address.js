@@ -3,7 +3,9 @@ import { useEffect, useState } from "./ui.js";
 
 /** An array repeats its name, and an absent value is left out. */
 export function toQuery(parameters) {
-  const pairs = Object.entries(parameters).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, one]));
+  const pairs = Object.entries(parameters).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one) => [name, one]),
+  );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 
@@ -26,12 +28,12 @@ export function changed(changes) {
 export const go = (address) => location.assign(address);
 
 export function useAddress() {
-  const [hash, setHash] = useState(location.hash);
+  const [, setHash] = useState(location.hash);
   useEffect(() => {
     const follow = () => setHash(location.hash);
     follow();
     addEventListener("hashchange", follow);
     return () => removeEventListener("hashchange", follow);
   }, []);
-  return { hash, ...current() };
+  return current();
 }

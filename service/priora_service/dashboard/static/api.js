@@ -3,7 +3,7 @@ import { toQuery } from "./address.js";
 
 const KEY = "priora.key";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, detail) {
     super(detail);
     this.status = status;
@@ -17,7 +17,11 @@ export const forgetKey = () => sessionStorage.removeItem(KEY);
 export const get = (route, parameters = {}, key) => call(`v1/${route}${toQuery(parameters)}`, {}, key);
 
 export const post = (route, body) =>
-  call(`v1/${route}`, { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } });
+  call(`v1/${route}`, {
+    method: "POST",
+    body: JSON.stringify(body),
+    headers: { "Content-Type": "application/json" },
+  });
 
 async function call(url, request, key = sessionStorage.getItem(KEY)) {
   const headers = { ...request.headers, ...(key && { Authorization: `Bearer ${key}` }) };
@@ -28,5 +32,8 @@ async function call(url, request, key = sessionStorage.getItem(KEY)) {
   // A proxy's error may not be JSON.
   const problem = await response.json().catch(() => ({}));
   if (response.status === 401) dispatchEvent(new Event("unauthorized"));
-  throw new ApiError(response.status, problem.detail ?? `The server answered with status ${response.status}.`);
+  throw new ApiError(
+    response.status,
+    problem.detail ?? `The server answered with status ${response.status}.`,
+  );
 }

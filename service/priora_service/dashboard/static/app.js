@@ -9,9 +9,9 @@ import { KeyPage } from "./pages/key.js";
 import { ModelsPage } from "./pages/models/page.js";
 import { OverviewPage } from "./pages/overview/page.js";
 import { Icon } from "./parts/icons.js";
-import { Empty, Skeleton } from "./parts/states.js";
+import { Empty, Failure, Skeleton } from "./parts/states.js";
 import { setTheme, useTheme } from "./theme.js";
-import { html, render, useEffect, useRef, useState } from "./ui.js";
+import { html, render, useEffect, useErrorBoundary, useRef, useState } from "./ui.js";
 
 const PAGES = new Map([
   ["overview", { title: "Overview", Page: OverviewPage }],
@@ -26,26 +26,42 @@ function App() {
   const [locked, setLocked] = useState(false);
   const main = useRef();
   useEffect(() => addEventListener("unauthorized", () => setLocked(true)), []);
-  useEffect(() => {
-    document.title = `${PAGES.get(page)?.title ?? "Dashboard"} · Priora`;
-    scrollTo(0, 0);
-  }, [page]);
 
   return html`
     <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
     <${Sidebar} page=${page} />
     <main ref=${main} tabindex="-1">
-      ${locked || page === "key"
-        ? html`<${KeyPage} locked=${locked} onAccepted=${() => setLocked(false)} />`
-        : html`<${Content} page=${page} parameters=${parameters} />`}
+      ${
+        locked || page === "key"
+          ? html`<${KeyPage}
+              page=${page}
+              parameters=${parameters}
+              locked=${locked}
+              onAccepted=${() => setLocked(false)}
+            />`
+          : html`<${Content} page=${page} parameters=${parameters} />`
+      }
     </main>
   `;
 }
 
 function Content({ page, parameters }) {
-  const models = useLoad(async () => (await get("models")).models, [], () => 15);
+  const models = useLoad(
+    async () => (await get("models")).models,
+    [],
+    () => 15,
+  );
+  const [crash, recover] = useErrorBoundary(console.error);
+  useEffect(recover, [page]);
+  if (crash)
+    return html`<${Failure}
+      error=${{ message: `this page could not be drawn: ${crash}` }}
+      retry=${recover}
+    />`;
   if (!PAGES.has(page)) {
-    return html`<${Empty} title="There is no such page"><a href=${link("overview")}>Go to the overview</a><//>`;
+    return html`<${Empty} title="There is no such page"
+      ><a href=${link("overview")}>Go to the overview</a><//
+    >`;
   }
   if (models.busy) return html`<${Skeleton} rows=${8} />`;
 
@@ -59,7 +75,9 @@ function Content({ page, parameters }) {
 function Sidebar({ page }) {
   const otherTheme = useTheme() === "dark" ? "light" : "dark";
   const entry = ([name, { title }]) => html`
-    <a href=${link(name)} aria-current=${name === page ? "page" : undefined}><${Icon} name=${name} />${title}</a>
+    <a href=${link(name)} aria-current=${name === page ? "page" : undefined}
+      ><${Icon} name=${name} />${title}</a
+    >
   `;
   const entries = [...PAGES].map(entry);
   return html`
@@ -73,7 +91,9 @@ function Sidebar({ page }) {
       <div class="tools">
         <a href="docs"><${Icon} name="docs" /><span>API reference</span></a>
         <a href=${link("key")}><${Icon} name="key" /><span>API key</span></a>
-        <button onClick=${() => setTheme(otherTheme)}><${Icon} name=${otherTheme} /><span>Switch to ${otherTheme}</span></button>
+        <button onClick=${() => setTheme(otherTheme)}>
+          <${Icon} name=${otherTheme} /><span>Switch to ${otherTheme}</span>
+        </button>
       </div>
     </header>
   `;

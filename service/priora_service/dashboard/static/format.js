@@ -18,9 +18,11 @@ export const date = (time, options = { dateStyle: "medium", timeStyle: "short" }
 
 export function relative(time) {
   const seconds = (new Date(time) - Date.now()) / 1000;
-  const unit = Object.keys(SECONDS).find((name) => Math.abs(seconds) >= SECONDS[name]);
-  if (!unit) return seconds > 5 ? "within a minute" : "just now";
+  if (Math.abs(seconds) < 60) return seconds > 5 ? "within a minute" : "just now";
+  // "45 days ago" says more than "1 month ago".
+  const unit = Object.keys(SECONDS).find((name) => Math.abs(seconds) >= 2 * SECONDS[name]) ?? "minute";
   return new Intl.RelativeTimeFormat(LOCALE).format(Math.trunc(seconds / SECONDS[unit]), unit);
 }
 
-export const duration = (seconds) => (seconds < 90 ? `${seconds.toFixed(1)} s` : `${Math.round(seconds / 60)} min`);
+export const duration = (seconds) =>
+  seconds < 90 ? `${seconds.toFixed(1)} s` : `${Math.round(seconds / 60)} min`;

@@ -30,5 +30,10 @@ export function useLoad(load, inputs, every) {
   }, [wanted, attempt]);
 
   const busy = outcome.of !== wanted;
-  return { data: outcome.data, error: busy ? undefined : outcome.error, busy, reload: () => setAttempt((n) => n + 1) };
+  return {
+    data: outcome.data,
+    error: busy ? undefined : outcome.error,
+    busy,
+    reload: () => setAttempt((n) => n + 1),
+  };
 }

@@ -5,7 +5,7 @@ import { Failure } from "../parts/states.js";
 import { html, useEffect, useRef, useState } from "../ui.js";
 
 /** `locked` is for when the service has refused a call. The page that was asked for then follows the key. */
-export function KeyPage({ locked, onAccepted }) {
+export function KeyPage({ page, parameters, locked, onAccepted }) {
   const [error, setError] = useState();
   const input = useRef();
   useEffect(() => input.current.focus(), []);
@@ -20,7 +20,7 @@ export function KeyPage({ locked, onAccepted }) {
     }
     rememberKey(key);
     onAccepted();
-    if (location.hash.startsWith("#/key")) go(link("overview"));
+    if (page === "key") go(`#/${parameters.get("then") ?? "overview"}`);
   }
 
   function forget() {
@@ -37,15 +37,23 @@ export function KeyPage({ locked, onAccepted }) {
   return html`
     <form class="key" onSubmit=${submit}>
       <${Card} title="Enter an API key" about=${about}>
-        <input ref=${input} type="password" aria-label="Key" required pattern="\\s*[!-~]+\\s*"
-          title="A key has no spaces or accents" autocomplete="off" aria-invalid=${Boolean(error)} />
+        <input
+          ref=${input}
+          type="password"
+          aria-label="Key"
+          required
+          pattern="\\s*[!-~]+\\s*"
+          title="A key has no spaces or accents"
+          autocomplete="off"
+          aria-invalid=${Boolean(error)}
+        />
         ${error && html`<${Failure} error=${error} />`}
         <div class="controls">
           <button class="button primary">Continue</button>
           ${hasKey() && html`<button class="button" type="button" onClick=${forget}>Forget the current key</button>`}
         </div>
         <p class="note">It is kept in this tab until the tab is closed. To make one:</p>
-        <${Command}>priora keys create dashboard --scope admin<//>
+        <${Command} line="priora keys create dashboard --scope admin" />
       <//>
     </form>
   `;

@@ -11,12 +11,21 @@ defaults.locale = "en";
 defaults.interaction = { ...defaults.interaction, mode: "nearest", axis: "x", intersect: false };
 defaults.set("font", { family: getComputedStyle(document.body).fontFamily, size: 11.5 });
 defaults.set("elements.line", { borderWidth: 2, borderJoinStyle: "round" });
-defaults.set("scale", { border: { display: false }, grid: { drawTicks: false }, ticks: { padding: 8, maxRotation: 0 } });
-defaults.set("plugins.legend", { position: "bottom", labels: { usePointStyle: true, boxWidth: 7, boxHeight: 7, padding: 16 } });
+defaults.set("scale", {
+  border: { display: false },
+  grid: { drawTicks: false },
+  ticks: { padding: 8, maxRotation: 0 },
+});
+defaults.set("plugins.legend", {
+  position: "bottom",
+  labels: { usePointStyle: true, boxWidth: 7, boxHeight: 7, padding: 12 },
+});
 defaults.set("plugins.tooltip", { padding: 10, cornerRadius: 8, boxPadding: 4, usePointStyle: true });
 
 // A canvas is not redrawn by itself when its font arrives.
-document.fonts.addEventListener("loadingdone", () => Object.values(ChartJs.instances).forEach((chart) => chart.update()));
+document.fonts.addEventListener("loadingdone", () =>
+  Object.values(ChartJs.instances).forEach((chart) => chart.update()),
+);
 
 /** `build` makes a Chart.js configuration from a function that looks up colours. It runs when `inputs` change. */
 export function Chart({ label, size = "", build, inputs }) {
@@ -34,7 +43,7 @@ export function Chart({ label, size = "", build, inputs }) {
 
 export const painted = (colour) => ({ borderColor: colour, backgroundColor: colour });
 
-export const axis = (text, options = {}) => ({ title: { display: true, text }, ...options });
+export const axis = (text, options = {}) => ({ title: { display: true, text, padding: 0 }, ...options });
 
 /** A variable holds both themes' colours, and only a property that uses it tells which applies. */
 function resolve(element, name) {

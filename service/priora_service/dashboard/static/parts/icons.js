@@ -10,7 +10,8 @@ const PATHS = {
   docs: "M8 7l-5 5 5 5M16 7l5 5-5 5",
   key: "M8 12a4 4 0 1 0 0 8a4 4 0 1 0 0-8M11 13l9-9M16.5 7.5l3 3",
   dark: "M20 14.5A8.5 8.5 0 0 1 9.5 4A8.5 8.5 0 1 0 20 14.5z",
-  light: "M12 8a4 4 0 1 0 0 8a4 4 0 1 0 0-8M12 2v2M12 20v2M2 12h2M20 12h2M5 5l1 1M18 18l1 1M19 5l-1 1M6 18l-1 1",
+  light:
+    "M12 8a4 4 0 1 0 0 8a4 4 0 1 0 0-8M12 2v2M12 20v2M2 12h2M20 12h2M5 5l1 1M18 18l1 1M19 5l-1 1M6 18l-1 1",
   search: "M10.5 4a6.5 6.5 0 1 0 0 13a6.5 6.5 0 1 0 0-13M15.5 15.5l5 5",
   good: `${RING}M8 12.5l2.8 2.8 5.2-6`,
   warning: "M12 4l9.5 16h-19zM12 10.5v4M12 17.3v.1",
@@ -19,4 +20,5 @@ const PATHS = {
   chevron: "M6 9l6 6 6-6",
 };
 
-export const Icon = ({ name }) => html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${PATHS[name]} /></svg>`;
+export const Icon = ({ name }) =>
+  html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${PATHS[name]} /></svg>`;

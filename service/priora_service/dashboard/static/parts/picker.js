@@ -55,14 +55,26 @@ export function Picker({ kind, label, onPick }) {
     <div class="picker">
       <${Icon} name="search" />
       <input
-        role="combobox" aria-label=${label} placeholder=${label} autocomplete="off" spellcheck=${false} maxlength="255"
-        aria-autocomplete="list" aria-expanded=${open} aria-controls=${id}
+        role="combobox"
+        aria-label=${label}
+        placeholder=${label}
+        autocomplete="off"
+        spellcheck=${false}
+        maxlength="255"
+        aria-autocomplete="list"
+        aria-expanded=${open}
+        aria-controls=${id}
         aria-activedescendant=${matches.length ? `${id}-${active}` : undefined}
-        value=${typed} onInput=${onInput} onKeyDown=${onKeyDown}
-        onClick=${() => setOpen(true)} onBlur=${() => setOpen(false)}
+        value=${typed}
+        onInput=${onInput}
+        onKeyDown=${onKeyDown}
+        onClick=${() => setOpen(true)}
+        onBlur=${() => setOpen(false)}
       />
       <div class="matches" hidden=${!open} onMouseDown=${(event) => event.preventDefault()}>
-        <ul id=${id} role="listbox" aria-label=${kind}>${matches.map(option)}</ul>
+        <ul id=${id} role="listbox" aria-label=${kind}>
+          ${matches.map(option)}
+        </ul>
         ${open && !matches.length && html`<p role="status">${remark}</p>`}
       </div>
     </div>

@@ -11,7 +11,11 @@ export const Skeleton = ({ rows = 4 }) => html`
   </div>
 `;
 
-export const Empty = ({ title, children }) => html`<div class="empty"><strong>${title}</strong><p>${children}</p></div>`;
+export const Empty = ({ title, children }) =>
+  html`<div class="empty">
+    <strong>${title}</strong>
+    <p>${children}</p>
+  </div>`;
 
 /** `tone` is good, warning or error. */
 export const Notice = ({ tone, action, children }) => html`
@@ -25,7 +29,7 @@ export const Notice = ({ tone, action, children }) => html`
 export function Failure({ error, retry }) {
   const action =
     error.status === 403
-      ? html`<a class="button" href=${link("key")}>Use another key</a>`
+      ? html`<a class="button" href=${link("key", { then: location.hash.slice(2) })}>Use another key</a>`
       : retry && html`<button class="button" onClick=${retry}>Try again</button>`;
   return html`<${Notice} tone="error" action=${action}><${Prose} text=${capitalised(error.message)} /><//>`;
 }
@@ -35,8 +39,7 @@ export function Loaded({ from: { data, error, busy, reload }, rows, children }) 
   if (data === undefined && !error) return html`<${Skeleton} rows=${rows} />`;
   return html`
     <div class="loaded" aria-busy=${busy}>
-      ${error && html`<${Failure} error=${error} retry=${reload} />`}
-      ${data !== undefined && children(data)}
+      ${error && html`<${Failure} error=${error} retry=${reload} />`} ${data !== undefined && children(data)}
     </div>
   `;
 }

@@ -21,10 +21,11 @@ const RULES = {
 export function Comparison({ who, pair }) {
   const [item_a, item_b] = pair;
   const compared = useLoad(
-    () => Promise.all([
-      get("preference", { ...who, item_a, item_b }),
-      ...pair.map((item_id) => get("explanation", { ...who, item_id })),
-    ]),
+    () =>
+      Promise.all([
+        get("preference", { ...who, item_a, item_b }),
+        ...pair.map((item_id) => get("explanation", { ...who, item_id })),
+      ]),
     [who, pair],
   );
   const picker = (parameter, label) => html`
@@ -32,10 +33,14 @@ export function Comparison({ who, pair }) {
   `;
   return html`
     <${Card} title="Compare two items" about="The chance that this user prefers each to the other.">
-      <div class="pair">${picker("item_a", "Choose the first item")}${picker("item_b", "Choose the second item")}</div>
+      <div class="pair">
+        ${picker("item_a", "Choose the first item")}${picker("item_b", "Choose the second item")}
+      </div>
       <${Loaded} from=${compared} rows=${3}>
         ${([{ probability, known }, a, b]) => html`
-          <div class="pair"><${Side} item=${a} chance=${probability} /><${Side} item=${b} chance=${1 - probability} /></div>
+          <div class="pair">
+            <${Side} item=${a} chance=${probability} /><${Side} item=${b} chance=${1 - probability} />
+          </div>
           <meter class="split" aria-label="The chance that the first is preferred" value=${probability} />
           ${!known && html`<p class="note">The model does not know the user or one of the items, so this is a guess.</p>`}
         `}

@@ -9,7 +9,10 @@ const PAGE = 50;
 
 export function History({ who }) {
   const [earlier, setEarlier] = useState({ rows: [] });
-  const history = useLoad(async () => [...earlier.rows, ...(await page(who, earlier.before))], [earlier.before]);
+  const history = useLoad(
+    async () => [...earlier.rows, ...(await page(who, earlier.before))],
+    [earlier.before],
+  );
   const row = (interaction) => html`
     <li key=${interaction.position}>
       <span class="what">
@@ -22,16 +25,27 @@ export function History({ who }) {
   return html`
     <${Card} title="History" about="The last stored comes first.">
       <${Loaded} from=${history} rows=${10}>
-        ${(rows) => rows.length === 0
-          ? html`<${Empty} title="No interactions">Their first one changes the list at once.<//>`
-          : html`
-              <div class="scrolling">
-                <ul class="rows">${rows.map(row)}</ul>
-                ${(history.busy || rows.length === earlier.rows.length + PAGE) && html`
-                  <button class="button" onClick=${() => setEarlier({ rows, before: rows.at(-1).position })}>Show earlier ones</button>
-                `}
-              </div>
-            `}
+        ${(rows) =>
+          rows.length === 0
+            ? html`<${Empty} title="No interactions">Their first one changes the list at once.<//>`
+            : html`
+                <div class="scrolling">
+                  <ul class="rows">
+                    ${rows.map(row)}
+                  </ul>
+                  ${
+                    (history.busy || rows.length === earlier.rows.length + PAGE) &&
+                    html`
+                      <button
+                        class="button"
+                        onClick=${() => setEarlier({ rows, before: rows.at(-1).position })}
+                      >
+                        Show earlier ones
+                      </button>
+                    `
+                  }
+                </div>
+              `}
       <//>
     <//>
   `;
@@ -40,6 +54,9 @@ export function History({ who }) {
 /** Predictions come with titles, so one call names a whole page. */
 async function page(who, before) {
   const { interactions } = await get("interactions", { user_id: who.user_id, limit: PAGE, before });
-  const { predictions } = await post("predictions", { ...who, item_ids: interactions.map((row) => row.item_id) });
+  const { predictions } = await post("predictions", {
+    ...who,
+    item_ids: interactions.map((row) => row.item_id),
+  });
   return interactions.map((row, at) => ({ ...row, title: predictions[at].title }));
 }

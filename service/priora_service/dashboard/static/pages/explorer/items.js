@@ -19,7 +19,9 @@ export function ItemsPage({ parameters, models, model }) {
     if (!itemId) return html`<${Busiest} kind="items" title="The most popular items" />`;
     if (stored.busy) return html`<${Skeleton} rows=${10} />`;
     if (stored.error?.status === 404) {
-      return html`<div class="card"><${Empty} title="There is no such item">Search above by a part of its ID or title.<//></div>`;
+      return html`<div class="card">
+        <${Empty} title="There is no such item">Search above by a part of its ID or title.<//>
+      </div>`;
     }
     return html`<div class="columns"><${Neighbours} what=${what} /><${Audience} what=${what} /></div>`;
   }
@@ -29,7 +31,11 @@ export function ItemsPage({ parameters, models, model }) {
       title=${item ? nameOf(item) : itemId || "Items"}
       about=${itemId ? html`<${Facts} item=${item} />` : "See what an item is like, and who would want it."}
     >
-      <${Picker} kind="items" label="Find an item by title or ID" onPick=${(item_id) => go(link("items", { item_id }))} />
+      <${Picker}
+        kind="items"
+        label="Find an item by title or ID"
+        onPick=${(item_id) => go(link("items", { item_id }))}
+      />
       <${ModelChoice} models=${models} model=${model} />
     <//>
     ${content()}
@@ -43,9 +49,14 @@ function Facts({ item }) {
       Item ${item?.title && item.item_id}
       <${Tags} tags=${item?.tags ?? []} />
       ${item?.hidden && html`<${Badge} tone="warning">Hidden<//>`}
-      ${item?.expires_at && html`
-        <${Badge} tone=${hasExpired ? "warning" : ""}>${hasExpired ? "Expired" : "Expires"} <${When} time=${item.expires_at} /><//>
-      `}
+      ${
+        item?.expires_at &&
+        html`
+          <${Badge} tone=${hasExpired ? "warning" : ""}
+            >${hasExpired ? "Expired " : "Expires "}<${When} time=${item.expires_at}
+          /><//>
+        `
+      }
     </span>
   `;
 }
@@ -53,13 +64,23 @@ function Facts({ item }) {
 function Neighbours({ what }) {
   const similar = useLoad(() => get("similar-items", what), [what]);
   const isPopular = similar.data?.source === "popular";
-  const about = isPopular ? "What is popular, as nothing places this item yet." : "Those that appeal to the same tastes, by cosine.";
+  const about = isPopular
+    ? "What is popular, as nothing places this item yet."
+    : "They appeal to the same tastes. Scores are cosines.";
+  const session = html`<a class="button small" href=${link("session", { item_id: what.item_id })}
+    >Try in a session</a
+  >`;
   return html`
-    <${Card} title="Similar items" about=${about}>
+    <${Card} title="Similar items" about=${about} controls=${session}>
       <${Loaded} from=${similar} rows=${10}>
-        ${({ items }) => items.length
-          ? html`<${Ranking} entries=${items} max=${isPopular ? undefined : 1} name=${(item) => html`<${ItemLink} item=${item} />`} />`
-          : html`<${Empty} title="There is no other item" />`}
+        ${({ items }) =>
+          items.length
+            ? html`<${Ranking}
+                entries=${items}
+                max=${isPopular ? undefined : 1}
+                name=${(item) => html`<${ItemLink} item=${item} />`}
+              />`
+            : html`<${Empty} title="There is no other item" />`}
       <//>
     <//>
   `;
@@ -70,9 +91,12 @@ function Audience({ what }) {
   return html`
     <${Card} title="Audience" about="The users most likely to want it, of those who have not seen it.">
       <${Loaded} from=${audience} rows=${10}>
-        ${({ users }) => users.length
-          ? html`<${Ranking} entries=${users} name=${(user) => html`<${UserLink} user=${user} />`} />`
-          : html`<${Empty} title="It has no audience">It is unavailable, everyone has seen it, or no model has been trained.<//>`}
+        ${({ users }) =>
+          users.length
+            ? html`<${Ranking} entries=${users} name=${(user) => html`<${UserLink} user=${user} />`} />`
+            : html`<${Empty} title="It has no audience"
+                >It is unavailable, everyone has seen it, or no model has been trained.<//
+              >`}
       <//>
     <//>
   `;
@@ -87,5 +111,7 @@ function Ranking({ entries, name, max }) {
       <${Score} item=${{ score: entry.score, lower: null }} scale=${scale} />
     </li>
   `;
-  return html`<ol class="rows">${entries.map(row)}</ol>`;
+  return html`<ol class="rows">
+    ${entries.map(row)}
+  </ol>`;
 }

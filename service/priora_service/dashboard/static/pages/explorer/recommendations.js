@@ -10,22 +10,37 @@ import { html, useState } from "../../ui.js";
 import { Score, describe, scaleOf } from "./scores.js";
 import { Deed, ItemLink } from "./shared.js";
 
-const STRATEGIES = [["best", "Best"], ["cautious", "Cautious"], ["explore", "Explore"]];
+const STRATEGIES = [
+  ["best", "Best"],
+  ["cautious", "Cautious"],
+  ["explore", "Explore"],
+];
 
 export function Recommendations({ who, list, strategy }) {
-  const strategies = strategy && html`<${Segments} label="Strategy" parameter="strategy" value=${strategy} options=${STRATEGIES} />`;
+  const strategies =
+    strategy &&
+    html`<${Segments} label="Strategy" parameter="strategy" value=${strategy} options=${STRATEGIES} />`;
   return html`
     <${Card} title="Recommendations" about=${list.data && describe(list.data)} controls=${strategies}>
       <${Loaded} from=${list} rows=${10}>
-        ${({ items }) => items.length === 0
-          ? html`<${Empty} title="Nothing is left to recommend">Every item is seen, hidden or expired.<//>`
-          : html`
-              <ol class="rows">
-                ${items.map((item, at) => html`
-                  <${Recommended} key="${at} ${item.item_id}" who=${who} item=${item} rank=${at + 1} scale=${scaleOf(items)} />
-                `)}
-              </ol>
-            `}
+        ${({ items }) =>
+          items.length === 0
+            ? html`<${Empty} title="Nothing is left to recommend">Every item is seen, hidden or expired.<//>`
+            : html`
+                <ol class="rows">
+                  ${items.map(
+                    (item, at) => html`
+                      <${Recommended}
+                        key="${at} ${item.item_id}"
+                        who=${who}
+                        item=${item}
+                        rank=${at + 1}
+                        scale=${scaleOf(items)}
+                      />
+                    `,
+                  )}
+                </ol>
+              `}
       <//>
     <//>
   `;
@@ -39,7 +54,10 @@ function Recommended({ who, item, rank, scale }) {
       <details open=${open} onToggle=${(event) => setOpen(event.target.open)}>
         <summary>
           <span class="rank number">${rank}</span>
-          <span class="what"><span class="name">${nameOf(item)}</span> ${item.new && html`<${Badge} tone="accent">New<//>`}</span>
+          <span class="what"
+            ><span class="name">${nameOf(item)}</span>
+            ${item.new && html`<${Badge} tone="accent">New<//>`}</span
+          >
           <${Score} item=${item} scale=${scale} />
           <${Icon} name="chevron" />
         </summary>
@@ -55,17 +73,21 @@ function Explanation({ who, itemId }) {
     const raising = history.filter(({ effect }) => effect > 0);
     return html`
       <p class="note">
-        <span>${raising.length ? "Why: the interactions that add the most to its score" : "No single interaction raises its score."}</span>
+        <span
+          >${raising.length ? "Why: the interactions that add the most to its score" : "No single interaction raises its score."}</span
+        >
         <a href=${link("items", { item_id: itemId })}>Open the item</a>
       </p>
       <ul>
-        ${raising.map((influence) => html`
-          <li>
-            <${ItemLink} item=${influence} />
-            <${Deed} ...${influence} />
-            <span class="number effect">+${fixed(influence.effect, influence.effect < 0.095 ? 3 : 2)}</span>
-          </li>
-        `)}
+        ${raising.map(
+          (influence) => html`
+            <li>
+              <${ItemLink} item=${influence} />
+              <${Deed} ...${influence} />
+              <span class="number effect">+${fixed(influence.effect, influence.effect < 0.095 ? 3 : 2)}</span>
+            </li>
+          `,
+        )}
       </ul>
     `;
   };

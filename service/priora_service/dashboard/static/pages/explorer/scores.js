@@ -4,15 +4,17 @@ import { Chart, painted } from "../../parts/chart.js";
 import { html } from "../../ui.js";
 
 const SOURCES = {
-  model: "From the taste that was learned in training",
-  "fold-in": "From a taste worked out just now, with the latest interactions",
+  model: "From the trained taste",
+  "fold-in": "From the latest interactions, with no retraining",
   profile: "From the user's tags, as there is no history to go on",
   popular: "What is popular, as there is no taste to go on",
 };
 
+const BAR = { grouped: false, barThickness: 8, borderRadius: 4, borderSkipped: false };
+
 export function describe({ source, model_version: version, items }) {
   if (version === null) return "What is popular, as no model has been trained.";
-  const bars = items.some((item) => item.lower !== null) ? " Bars are 90% intervals of the rating." : "";
+  const bars = items.some((item) => item.lower !== null) ? " Bars: 90% intervals." : "";
   return `${SOURCES[source]} (version ${version}).${bars}`;
 }
 
@@ -31,13 +33,15 @@ export function Score({ item: { score, lower, upper }, scale }) {
 }
 
 function Interval({ score, lower, upper, scale }) {
+  const bar = (label, ends, fill) => ({ label, data: [ends], ...painted(fill), ...BAR });
   const build = (colour) => ({
     type: "bar",
     data: {
       labels: [""],
       datasets: [
-        { type: "line", data: [score], ...painted(colour("accent")), pointRadius: 3.5 },
-        { data: [[lower, upper]], ...painted(colour("band")), barThickness: 8, borderRadius: 4, borderSkipped: false },
+        { type: "line", label: "Score", data: [score], ...painted(colour("accent")), pointRadius: 3.5 },
+        bar("Interval", [lower, upper], colour("band")),
+        bar("Scale", [scale.min, scale.max], colour("sunken")),
       ],
     },
     options: {
@@ -50,9 +54,13 @@ function Interval({ score, lower, upper, scale }) {
   const [from, to] = [fixed(lower, 1), fixed(upper, 1)];
   return html`
     <span class="interval">
-      <span class="note number" aria-hidden="true">${from}</span>
-      <${Chart} size="inline" label="90% interval from ${from} to ${to}" build=${build} inputs=${[score, lower, upper, scale]} />
-      <span class="note number" aria-hidden="true">${to}</span>
+      <${Chart}
+        size="inline"
+        label="90% interval from ${from} to ${to}"
+        build=${build}
+        inputs=${[score, lower, upper, scale]}
+      />
+      <span class="note number" aria-hidden="true">${from} to ${to}</span>
     </span>
   `;
 }

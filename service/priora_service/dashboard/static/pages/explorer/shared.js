@@ -8,9 +8,11 @@ import { idOf } from "../../parts/picker.js";
 import { Empty, Loaded } from "../../parts/states.js";
 import { html } from "../../ui.js";
 
-export const ItemLink = ({ item }) => html`<a class="name" href=${link("items", { item_id: item.item_id })}>${nameOf(item)}</a>`;
+export const ItemLink = ({ item }) =>
+  html`<a class="name" href=${link("items", { item_id: item.item_id })}>${nameOf(item)}</a>`;
 
-export const UserLink = ({ user }) => html`<a class="name" href=${link("users", { user_id: user.user_id })}>${user.user_id}</a>`;
+export const UserLink = ({ user }) =>
+  html`<a class="name" href=${link("users", { user_id: user.user_id })}>${user.user_id}</a>`;
 
 export const Tags = ({ tags }) => tags.map((tag) => html`<${Badge}>${tag}<//>`);
 
@@ -34,9 +36,14 @@ export function Busiest({ kind, title }) {
   return html`
     <${Card} title=${title} about="Choose one, or search above.">
       <${Loaded} from=${found} rows=${8}>
-        ${({ matches }) => matches.length
-          ? html`<ul class="tiles">${matches.map(entry)}</ul>`
-          : html`<${Empty} title="There are no ${kind} yet">The <a href=${link("overview")}>overview</a> shows how to bring some in.<//>`}
+        ${({ matches }) =>
+          matches.length
+            ? html`<ul class="tiles">
+                ${matches.map(entry)}
+              </ul>`
+            : html`<${Empty} title="There are no ${kind} yet"
+                ><a href=${link("overview")}>See how to bring some in</a><//
+              >`}
       <//>
     <//>
   `;

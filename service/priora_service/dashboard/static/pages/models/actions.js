@@ -28,9 +28,19 @@ export function useActions(model, onDone) {
     train: () => act("training-runs"),
     release: () => act("models/release"),
     rollBack: (version) =>
-      ask("models/rollback", version, "Roll back to", `${model} serves it at once, and stays on it until you release it.`),
+      ask(
+        "models/rollback",
+        version,
+        "Roll back to",
+        `${model} serves it at once, and stays on it until you release it.`,
+      ),
     promote: (version) =>
-      ask("models/promote", version, "Promote", `${version.passed ? "" : "The gate refused it. "}${model} serves it at once.`),
+      ask(
+        "models/promote",
+        version,
+        "Promote",
+        `${version.passed ? "" : "The gate refused it. "}${model} serves it at once.`,
+      ),
   };
 }
 
@@ -39,7 +49,11 @@ export function Confirmation({ title, effect, onAnswer }) {
   const id = useId();
   useEffect(() => dialog.current.showModal(), []);
   return html`
-    <dialog ref=${dialog} aria-labelledby=${id} onClose=${() => onAnswer(dialog.current.returnValue === "yes")}>
+    <dialog
+      ref=${dialog}
+      aria-labelledby=${id}
+      onClose=${() => onAnswer(dialog.current.returnValue === "yes")}
+    >
       <h2 id=${id}>${title}</h2>
       <p>${effect}</p>
       <div class="controls">

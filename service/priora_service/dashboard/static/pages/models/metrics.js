@@ -11,7 +11,11 @@ const METRICS = {
   mae: { name: "MAE", means: "The mean error of a predicted rating", lowerIsBetter: true },
   interval_coverage: { name: "Interval coverage", means: "Ratings inside their 90% interval" },
   log_loss: { name: "Log loss", means: "Of preferences between two items", lowerIsBetter: true },
-  calibration_error: { name: "Calibration error", means: "The gap between stated and observed", lowerIsBetter: true },
+  calibration_error: {
+    name: "Calibration error",
+    means: "The gap between stated and observed",
+    lowerIsBetter: true,
+  },
 };
 
 /** One metric of an evaluation, for the model and for its baseline. */

@@ -1,7 +1,6 @@
-import { link } from "../../address.js";
 import { get } from "../../api.js";
 import { useLoad } from "../../loading.js";
-import { Card, Heading, ModelChoice } from "../../parts/layout.js";
+import { Card, Heading, ModelChoice, Prose } from "../../parts/layout.js";
 import { Empty, Failure, Loaded, Notice } from "../../parts/states.js";
 import { html, useEffect } from "../../ui.js";
 import { Confirmation, useActions } from "./actions.js";
@@ -16,7 +15,7 @@ export function ModelsPage({ parameters, models, model }) {
   const training = useLoad(
     () => get("training-runs", { model: name, limit: 10 }),
     [name],
-    (data) => (data?.runs.some(isUnfinished) && data.scheduler.running ? 1 : 5),
+    (data) => (data?.runs.some(isUnfinished) ? 1 : 5),
   );
   const runs = training.busy ? [] : (training.data?.runs ?? []);
   const unfinished = runs.findLast(isUnfinished);
@@ -33,34 +32,43 @@ export function ModelsPage({ parameters, models, model }) {
   return html`
     <${Heading} title="Models" about="Every version, how it measured, and why it did or did not go live.">
       <${ModelChoice} models=${models} model=${model} />
-      <button class="button primary" aria-disabled=${Boolean(unfinished)} onClick=${unfinished ? undefined : actions.train}>
+      <button
+        class="button primary"
+        aria-disabled=${Boolean(unfinished)}
+        onClick=${unfinished ? undefined : actions.train}
+      >
         Train now
       </button>
     <//>
     ${actions.error && html`<${Failure} error=${actions.error} />`}
     ${model.error && html`<${Failure} error=${{ message: model.error }} />`}
-    ${model.pinned && html`
-      <${Notice} tone="warning" action=${release}>
-        Rolled back to version ${model.live_version}. New versions are stored, but none goes live until you release it.
-      <//>
-    `}
+    ${
+      model.pinned &&
+      html`
+        <${Notice} tone="warning" action=${release}>
+          Rolled back to version ${model.live_version}. New versions are stored, but none goes live until you
+          release it.
+        <//>
+      `
+    }
     ${unfinished && html`<${Progress} run=${unfinished} scheduler=${training.data.scheduler} />`}
     <${Loaded} from=${models} rows=${8}>
-      ${() => shown
-        ? html`
-            <div class="columns history">
-              <${Versions} model=${model} shown=${shown} actions=${actions} />
-              <${QualityOverTime} versions=${model.versions} />
-            </div>
-            <${VersionDetail} version=${shown} />
-          `
-        : html`
-            <${Card} title="Versions">
-              <${Empty} title="${name} has not been trained yet">
-                Once it <a href=${link("overview")}>has interactions</a>, press Train now or run <code>priora train</code>.
+      ${() =>
+        shown
+          ? html`
+              <div class="columns history">
+                <${Versions} model=${model} shown=${shown} actions=${actions} />
+                <${QualityOverTime} versions=${model.versions} />
+              </div>
+              <${VersionDetail} version=${shown} />
+            `
+          : html`
+              <${Card} title="Versions">
+                <${Empty} title="${name} has not been trained yet">
+                  <${Prose} text=${"Once there are interactions, press Train now or run `priora train`."} />
+                <//>
               <//>
-            <//>
-          `}
+            `}
     <//>
     <${Runs} training=${training} />
     ${actions.question && html`<${Confirmation} ...${actions.question} />`}

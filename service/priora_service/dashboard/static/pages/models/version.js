@@ -22,7 +22,8 @@ export function VersionDetail({ version }) {
       <p>Trained with ${version.algorithm}${work}. ${date(version.created_at)}</p>
     </div>
     <${Notice} tone=${version.passed ? "good" : "warning"}>
-      <strong>${version.passed ? "It passed the gate." : "The gate refused it."}</strong> ${version.reasons.join(" ")}
+      <strong>${version.passed ? "It passed the gate. " : "The gate refused it. "}</strong
+      >${version.reasons.join(" ")}
     <//>
     ${warnings.map((warning) => html`<${Notice} tone="warning"><${Prose} text=${warning} /><//>`)}
     <div class="columns thirds">
@@ -43,14 +44,19 @@ function Scorecard({ evaluation }) {
   const metrics = Object.keys(evaluation.model).map((key) => metric(evaluation, key));
   return html`
     <${Card} title="Metrics" about=${about}>
-      <${Table} label="Metrics" columns=${["Metric", "This version", `Baseline: ${evaluation.baseline_name}`]}>
-        ${metrics.map(({ name, means, model, baseline }) => html`
-          <tr>
-            <th scope="row">${name}<span class="note below">${means}</span></th>
-            <td><${Measure} ...${model} /></td>
-            <td><${Measure} ...${baseline} /></td>
-          </tr>
-        `)}
+      <${Table}
+        label="Metrics"
+        columns=${["Metric", "This version", `Baseline: ${evaluation.baseline_name}`]}
+      >
+        ${metrics.map(
+          ({ name, means, model, baseline }) => html`
+            <tr>
+              <th scope="row">${name}<span class="note below">${means}</span></th>
+              <td><${Measure} ...${model} /></td>
+              <td><${Measure} ...${baseline} /></td>
+            </tr>
+          `,
+        )}
       <//>
     <//>
   `;
@@ -63,21 +69,35 @@ const Measure = ({ value, lower, upper }) => html`
 
 function Settings({ version: { config, metrics } }) {
   const settings = Object.entries(config).filter(([, value]) => value !== null);
-  const shown = (value) => (typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(3)) : String(value));
+  const shown = (value) =>
+    typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(3)) : String(value);
   const convergence = Object.entries(metrics.diagnostics ?? {}).map(([key, value]) => {
     const [label, format] = DIAGNOSTICS[key] ?? [key, figure];
     return [label, format(value)];
   });
   return html`
     <div class="stack">
-      ${convergence.length > 0 && html`
-        <${Card} title="Convergence" about="An R-hat near 1 means that the sampler has settled."><${Facts} pairs=${convergence} /><//>
-      `}
+      ${
+        convergence.length > 0 &&
+        html`
+          <${Card} title="Convergence" about="An R-hat near 1 means that the sampler has settled."
+            ><${Facts} labels="long" pairs=${convergence}
+          /><//>
+        `
+      }
       <${Card} title="Settings"><${Facts} pairs=${settings.map(([key, value]) => [key, shown(value)])} /><//>
     </div>
   `;
 }
 
-const Facts = ({ pairs }) => html`
-  <dl class="facts">${pairs.map(([label, value]) => html`<div><dt>${label}</dt><dd class="number">${value}</dd></div>`)}</dl>
+const Facts = ({ labels = "", pairs }) => html`
+  <dl class="facts ${labels}">
+    ${pairs.map(
+      ([label, value]) =>
+        html`<div>
+          <dt>${label}</dt>
+          <dd>${value}</dd>
+        </div>`,
+    )}
+  </dl>
 `;

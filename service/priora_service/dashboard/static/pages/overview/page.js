@@ -11,8 +11,16 @@ import { LiveModel } from "./live-model.js";
 
 export function OverviewPage({ parameters, models }) {
   const days = parameters.get("days");
-  const overview = useLoad(() => get("overview", { days }), [days], () => 10);
-  const training = useLoad(() => get("training-runs", { limit: 1 }), [], () => 10);
+  const overview = useLoad(
+    () => get("overview", { days }),
+    [days],
+    () => 10,
+  );
+  const training = useLoad(
+    () => get("training-runs", { limit: 1 }),
+    [],
+    () => 10,
+  );
   const live = models.data?.filter((model) => model.live_version !== null);
   const allIsWell = live?.length > 0 && overview.data?.problems.length === 0 && !overview.error;
 
@@ -24,11 +32,16 @@ export function OverviewPage({ parameters, models }) {
       ${(data) => html`
         ${data.problems.map((problem) => html`<${Problem} ...${problem} />`)}
         ${live?.length === 0 && html`<${FirstSteps} overview=${data} />`}
-        ${(data.interactions > 0 || live?.length > 0) && html`
-          <${Counts} overview=${data} scheduler=${training.data?.scheduler} />
-          <${Activity} activity=${data.activity} days=${days} />
-        `}
-        <div class="columns">${live?.map((model) => html`<${LiveModel} key=${model.model} model=${model} />`)}</div>
+        ${
+          (data.interactions > 0 || live?.length > 0) &&
+          html`
+            <${Counts} overview=${data} scheduler=${training.data?.scheduler} />
+            <${Activity} activity=${data.activity} days=${days} />
+          `
+        }
+        <div class="columns">
+          ${live?.map((model) => html`<${LiveModel} key=${model.model} model=${model} />`)}
+        </div>
       `}
     <//>
   `;
@@ -36,18 +49,26 @@ export function OverviewPage({ parameters, models }) {
 
 const Problem = ({ severity, model, message }) => html`
   <${Notice} tone=${severity}>
-    ${model && html`<a href=${link("models", { model })}>${model}</a>: `}<${Prose} text=${message} />
+    ${model && html`<a href=${link("models", { model })}>${model}</a>`}<${Prose}
+      text=${model ? `: ${message}` : message}
+    />
   <//>
 `;
 
 function Counts({ overview, scheduler }) {
   const { interactions, users, items, available_items: available } = overview;
-  const perUser = users ? `${count(Math.round(interactions / users))} a user, on average` : "None are stored";
+  const perUser = users
+    ? `${count(Math.round(interactions / users))} per user, on average`
+    : "None are stored";
   return html`
     <dl class="counts">
       <${Count} label="Interactions" value=${count(interactions)} note=${perUser} />
       <${Count} label="Users" value=${count(users)} note="With an interaction" />
-      <${Count} label="Items" value=${count(items)} note="${available === items ? "All" : count(available)} can be recommended" />
+      <${Count}
+        label="Items"
+        value=${count(items)}
+        note="${available === items ? "All" : count(available)} can be recommended"
+      />
       <${Count} label="Next training run" ...${nextRun(scheduler)} />
     </dl>
   `;
@@ -60,4 +81,9 @@ function nextRun(scheduler) {
   return { value: isDue ? "Due now" : relative(scheduler.next_run_at), note: date(scheduler.next_run_at) };
 }
 
-const Count = ({ label, value, note }) => html`<div><dt>${label}</dt><dd class="value">${value}</dd><dd class="note">${note}</dd></div>`;
+const Count = ({ label, value, note }) =>
+  html`<div>
+    <dt>${label}</dt>
+    <dd class="value">${value}</dd>
+    <dd class="note">${note}</dd>
+  </div>`;
