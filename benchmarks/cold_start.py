@@ -19,7 +19,6 @@ from priora.model.interactions import Tags
 from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.split import Split
 from priora_trainer.fitting import fit
-from priora_trainer.tag_priors import with_tag_priors
 
 ALGORITHMS = "bpr", "warp", "sgd-mf", "wmf", "svd"
 LIGHTFM_GRID = [
@@ -50,7 +49,7 @@ def new_users(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def many_tags(options: argparse.Namespace) -> Iterator[Row]:
-    """MovieLens 1M without tags, and with its own and 20 more for each item out of 10,000 that mean nothing."""
+    """MovieLens 1M without tags, and with its own and 20 meaningless ones an item, out of 10,000."""
     split = implicit_split(options.data, "ml-1m")
     dataset, test = split.train, split.known()
     words = np.random.default_rng(0).integers(_TAGS, size=(len(dataset.items), _TAGS_OF_AN_ITEM))
@@ -62,12 +61,12 @@ def many_tags(options: argparse.Namespace) -> Iterator[Row]:
         ),
     }
     for algorithm in ALGORITHMS:
-        with_tag_priors(fit(algorithm, dataset, {"epochs": 1}).model, dataset)  # loads the compiled code
+        fit(algorithm, dataset, {"epochs": 1})  # loads the compiled code
         times: dict[str, list[float]] = {tags: [] for tags in versions}
         models: dict[str, FactorModel] = {}
         for _, (tags, version) in product(range(options.repeats), versions.items()):
             start = perf_counter()
-            models[tags] = with_tag_priors(fit(algorithm, version, threads=options.threads).model, version)
+            models[tags] = fit(algorithm, version, threads=options.threads).model
             times[tags].append(perf_counter() - start)
         yield {
             "algorithm": algorithm,
@@ -95,8 +94,7 @@ def _ours(
     options: argparse.Namespace,
 ) -> Row:
     def quality(algorithm: str, split: Split) -> float:
-        model = with_tag_priors(fit(algorithm, split.train, threads=options.threads).model, split.train)
-        return test(split).headline(model).value
+        return test(split).headline(fit(algorithm, split.train, threads=options.threads).model).value
 
     return {algorithm: mean(quality(algorithm, split) for split in splits) for algorithm in algorithms}
 

@@ -35,9 +35,10 @@ def quality_against_time(title: str, curves: Mapping[str, Sequence[tuple[float, 
         parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts += [f'<circle cx="{x(t)}" cy="{y(q)}" r="3" fill="{colour}"/>' for t, q in curve]
         parts.append(_text(_RIGHT + 14, _TOP + 12 + 20 * number, f"● {name}", "start", colour))
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif" font-size="13">'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}">'
     return "\n".join([opening, *parts, "</svg>\n"])
 
 
 def _text(x: int, y: int, text: str, anchor: str, colour: str = "#222") -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{text}</text>'
+    style = f'text-anchor="{anchor}" fill="{colour}" font-family="sans-serif" font-size="13"'
+    return f'<text x="{x}" y="{y}" {style}>{text}</text>'

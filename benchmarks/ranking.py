@@ -100,7 +100,7 @@ def ncf(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def gowalla(options: argparse.Namespace) -> Iterator[Row]:
-    """BPR with 64 factors, for all users, with its defaults and with the draws chosen on a validation split."""
+    """BPR for all users, with its defaults and with the draws chosen on a validation split."""
     split = implicit_split(options.data, "gowalla")
     validation = validation_of(split)
 

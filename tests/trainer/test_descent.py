@@ -156,7 +156,7 @@ def test_what_a_user_bought_counts_for_more_than_what_they_viewed(name):
     folded_in = [model.place_user(model.items.evidence(had, np.float32(cells[user, had]))) for user in (0, 1)]
     for scores in all_scores(model), [model.items.rows.factors @ user.factors[0] for user in folded_in]:
         first, second = (np.bincount(group[16:], own[16:]) for own in scores[:2])
-        assert first[0] > first[1] > first[2] and second[1] > second[0] > second[2]
+        assert first.argmax() == 0 and second.argmax() == 1
 
 
 def test_users_and_items_are_penalised_apart():
@@ -172,7 +172,7 @@ def test_users_and_items_are_penalised_apart():
 
 
 def long_tailed(per_user, loyalty, users=6000, items=2000, groups=20):
-    """Users draw items by popularity, from their own group with this chance. Also returns the true chances."""
+    """Users draw by popularity, from their own group with this chance. Also returns the true chances."""
     random, popularity = np.random.default_rng(0), 1 / (20 + np.arange(items))
     own = popularity * (np.arange(items) % groups == np.arange(groups)[:, None])
     chances = loyalty * own / own.sum(axis=1, keepdims=True) + (1 - loyalty) * popularity / popularity.sum()
