@@ -1,4 +1,4 @@
-"""The service's request rate beside an empty FastAPI route and a plain route around implicit. It needs wrk."""
+"""The service's request rate, by wrk, beside an empty FastAPI route and a plain route around implicit."""
 
 import argparse
 import os
@@ -17,11 +17,12 @@ from typing import Any
 import httpx
 import numpy as np
 import sqlalchemy as sa
+from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets, harness, peers
 from priora.model.artifact import Artifact
 from priora.model.feedback import FeedbackRules
-from priora.store import keys, leases, registry, runs
+from priora.store import keys
 from priora_service.recommender import mailing
 from priora_service.recommender.knowledge import Knowledge
 from priora_service.recommender.queries import ListOptions
@@ -29,6 +30,7 @@ from priora_trainer import pipeline
 from priora_trainer.algorithms import find
 from priora_trainer.recipe import Recipe
 from tests.processes import Deployment, Process, free_port, wait_for
+from tests.service.planting import publish
 
 _BATCH = 1_000
 
@@ -80,8 +82,7 @@ def start_priora(
     deployment: Deployment, artifact: Artifact, with_key: bool = False
 ) -> tuple[str, str | None]:
     store = deployment.open_store()
-    with leases.hold(store, leases.TRAINER) as lease:
-        registry.publish(store, lease, runs.start(store, lease, "default"), artifact, True, [])
+    publish(store, artifact)
     key = keys.create(store, "benchmark", "write") if with_key else None
     return f"{deployment.serve().base_url}/v1/recommendations", key
 
@@ -127,11 +128,12 @@ def requests(options: argparse.Namespace) -> None:
             deployment = stack.enter_context(Deployment(folder / uuid.uuid4().hex, **environment))
             return start_priora(deployment, artifact, with_key)
 
-        peer, (reader, _), (locked, key) = start_peer(stack, folder, arrays, options), priora(), priora(True)
+        peer, (locked, key) = start_peer(stack, folder, arrays, options), priora(with_key=True)
         loads = [
             Load("Empty FastAPI route", f"{peer}/health/ready"),
             Load("FastAPI and implicit", f"{peer}/v1/recommendations"),
-            Load("Priora", reader),
+            Load("Priora", priora()[0]),
+            Load("Priora, metrics off", priora(PRIORA_METRICS="false")[0]),
             Load("Priora, with a key", locked, key=key),
         ]
         writers = {"SQLite": priora()[0]}
@@ -168,6 +170,7 @@ def mailings(options: argparse.Namespace) -> None:
     implicit = harness.Contender("implicit", "plain_service:implicit_top_10", environment="ranking")
     ours, theirs = [], []
     for _ in range(options.repeats):
+        threadpool_limits(options.threads)
         start = perf_counter()
         rows = list(mailing.rows(knowledge, arrays["user_ids"].tolist(), ListOptions()))
         ours.append(perf_counter() - start)

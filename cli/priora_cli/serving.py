@@ -58,7 +58,13 @@ def recommend(
     from priora_service.recommender import loading, mailing
     from priora_service.recommender.queries import ListOptions
 
-    given = {"k": k, "tag": tag, "exclude_tag": exclude_tag, "exclude": exclude, "include_seen": include_seen}
+    given: dict[str, object] = {
+        "k": k,
+        "tag": tag,
+        "exclude_tag": exclude_tag,
+        "exclude": exclude,
+        "include_seen": include_seen,
+    }
     given |= {"strategy": strategy, "diversity": diversity, "model": model}
     try:
         options = ListOptions.model_validate({name: v for name, v in given.items() if v is not None})

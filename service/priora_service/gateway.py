@@ -61,7 +61,7 @@ class Gateway:
 
     async def _respond(self, scope: Scope, receive: Receive, headers: dict[bytes, bytes]) -> Response | None:
         by_method = self._operations.get(scope["path"])
-        operation = by_method and by_method.get(scope["method"])
+        operation = by_method and by_method.get("GET" if scope["method"] == "HEAD" else scope["method"])
         if not is_public(scope["path"]):
             self._worker.keyring.admit(headers, operation.scope if operation else "read")
         if not by_method:

@@ -14,6 +14,7 @@ from priora_service.recommender import loading
 from priora_service.recommender.knowledge import Knowledge
 
 _RETRY_SECONDS = 10
+_ABSORB_WAITS_SECONDS = 0.02
 
 logger = logging.getLogger(__name__)
 
@@ -41,16 +42,16 @@ class LiveModels:
         return time.monotonic() - self._level_at
 
     def catch_up(self) -> None:
+        started, latest = time.monotonic(), positions.latest(self._store)
         with self._updating:
-            started, latest = time.monotonic(), positions.latest(self._store)
             for knowledge in self.serving.values():
                 if knowledge.position < latest:
                     loading.catch_up(self._store, knowledge)
-            self._level_at = started
+        self._level_at = started
 
     def absorb(self, changes: Changes, after: int) -> None:
         """Apply what this worker has just written without reading it back, if nothing came in between."""
-        if self._updating.acquire(blocking=False):
+        if self._updating.acquire(timeout=_ABSORB_WAITS_SECONDS):
             try:
                 for knowledge in self.serving.values():
                     if knowledge.position == after:

@@ -15,7 +15,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from priora import clock
-from priora.errors import DatabaseUnavailable
+from priora.errors import DatabaseUnavailable, NotFound
 from priora.store import notes, positions, registry, runs
 from priora.store.database import Store
 from priora_service.live_models import LiveModels
@@ -26,7 +26,8 @@ _OUTCOMES: tuple[runs.Status, ...] = ("published", "held", "refused", "failed", 
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, is_on: bool) -> None:
+        self._is_on = is_on
         own = self._registry = CollectorRegistry()
         self._latency = Histogram(
             "priora_request_duration_seconds",
@@ -67,10 +68,12 @@ class Metrics:
         self._answers_of = cache(self._answers.labels)
 
     def observe_request(self, method: str, route: str, status: int, seconds: float) -> None:
-        self._latency_of(method, route, status).observe(seconds)
+        if self._is_on:
+            self._latency_of(method, route, status).observe(seconds)
 
     def observe_list(self, model: str, source: str) -> None:
-        self._answers_of(model, source).inc()
+        if self._is_on:
+            self._answers_of(model, source).inc()
 
     def observe_worker(self, models: LiveModels, database_is_up: bool) -> None:
         self._database.set(database_is_up)
@@ -81,6 +84,8 @@ class Metrics:
 
     def exposition(self, store: Store | None) -> bytes:
         """`store` is None while the database is down, so that the scrape that says so is not held up."""
+        if not self._is_on:
+            raise NotFound("the `metrics` setting is off")
         scraped = CollectorRegistry()
         if directory := os.environ.get(DIRECTORY_VARIABLE):
             _forget_dead_workers(Path(directory))

@@ -29,7 +29,7 @@ from priora.store import keys
 from priora_service.problems import MEDIA_TYPE, Problem
 from priora_service.worker import Worker
 
-MAX_BODY_BYTES = 16 << 20
+MAX_BODY_BYTES = 8 << 20
 _SMALL_BODY_BYTES = 32 << 10
 
 T = TypeVar("T")

@@ -37,13 +37,13 @@ class Worker:
         self.settings, self.store = settings, store
         self.models = LiveModels(settings, store)
         self.keyring = Keyring(settings.keyless)
-        self.metrics = Metrics()
+        self.metrics = Metrics(settings.metrics)
         self.is_warm = False
         self.outage: str | None = None  # why the database could not be read at the last try
         self._writer = GroupCommit(store, self.models.absorb)
-        self._reading = asyncio.Lock()
+        self._reading, self._swapping = asyncio.Lock(), asyncio.Lock()
         self._unread: dict[str, int] = {}  # users whose acknowledged writes are stuck behind a long read
-        self._background = ThreadPoolExecutor(4, "priora-follower")
+        self._background = ThreadPoolExecutor(3, "priora-follower")  # one for each duty
         self._heavy = ThreadPoolExecutor(2 + available_threads(), "priora-scorer")
 
     @asynccontextmanager
@@ -100,7 +100,8 @@ class Worker:
                     await self._in_background(self.models.catch_up)
 
     async def swap(self) -> None:
-        await asyncio.to_thread(self.models.swap)
+        async with self._swapping:
+            await self._in_background(self.models.swap)
 
     async def _include_soon(self, position: int, user_ids: Iterable[str]) -> None:
         """A large import in the tail holds up these users' reads, and not the acknowledgement."""
@@ -116,7 +117,7 @@ class Worker:
         self._unread = {user: at for user, at in self._unread.items() if at > self.models.position}
 
     async def _follow_registry(self) -> None:
-        await self._in_background(self.models.swap)
+        await self.swap()
         self.is_warm = True
 
     async def _read_keys(self) -> None:

@@ -6,17 +6,11 @@ import numpy as np
 from starlette.testclient import TestClient
 
 from priora.config.settings import load_settings
-from priora.model.artifact import Artifact
-from priora.model.factor_model import FactorModel, Side
-from priora.model.fold_in.least_squares import LeastSquaresRule
-from priora.model.interactions import History
-from priora.model.prior import Prior
-from priora.model.rows import Rows
-from priora.store import leases, registry, runs, snapshots
 from priora_migrations import open_store
 from priora_service.app import create_app
 from priora_trainer import job
 from tests.processes import wait_for
+from tests.service.planting import planted, publish
 
 
 class Site(ExitStack):
@@ -72,7 +66,7 @@ class Site(ExitStack):
         self.put("items", {"item_id": "own", "hidden": True})
 
     def two_tastes(self, users=40, items=20):
-        """Users a0, a1, ... like items A0, A1, ... and dislike the B items; the b users are their opposite."""
+        """Users a0, a1, ... like items A0, A1, ... and dislike the B items. The b users are opposite."""
         random, rows = np.random.default_rng(0), []
         for taste, other in ("aB", "bA"):
             for user in range(users):
@@ -93,33 +87,3 @@ class Site(ExitStack):
 
 def ids(answer):
     return [item["item_id"] for item in answer["items"]]
-
-
-def planted(store, settings, user=None, item=None, rank=4, seed=0):
-    """A ranking model of what is stored, with the factors given by ID, or else random ones."""
-    snapshot, random = snapshots.read_snapshot(store), np.random.default_rng(seed)
-    rules = settings.feedback_rules("default")
-    feedback = rules.feedback(snapshot.events, "ranking")
-
-    def side(names, index, factors_of):
-        kept, counts = np.unique(index, return_counts=True)
-        names = names.take(kept)
-        factors = (
-            [factors_of(name) for name in names] if factors_of else random.normal(size=(len(names), rank))
-        )
-        rows = Rows(np.array(factors, np.float32))
-        prior = Prior.untagged(Rows(np.zeros((1, rows.factors.shape[1]), np.float32)))
-        return Side(names, rows, counts, prior, LeastSquaresRule())
-
-    users, items = (
-        side(snapshot.users, feedback.user_index, user),
-        side(snapshot.items, feedback.item_index, item),
-    )
-    return Artifact(
-        "svd", FactorModel("ranking", users, items), History.of(snapshot), rules, snapshot.position
-    )
-
-
-def publish(store, artifact):
-    with leases.hold(store, leases.TRAINER) as lease:
-        return registry.publish(store, lease, runs.start(store, lease, "default"), artifact, True, [])

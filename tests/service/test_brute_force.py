@@ -13,7 +13,8 @@ from priora.store import catalogue, log
 from priora_migrations import open_store
 from priora_service.recommender import explanation, lists, loading, neighbours
 from priora_service.recommender.queries import AudienceQuery, BatchQuery, ExplanationQuery, SessionQuery
-from tests.service.site import ids, planted, publish
+from tests.service.planting import planted, publish
+from tests.service.site import ids
 
 USERS, ITEMS, TAGS = [f"u{n}" for n in range(12)], [f"i{n}" for n in range(40)], list("abcd")
 EVENTS = {"view": {"weight": 0.5, "repeatable": True}, "buy": {"weight": 3}, "no": {"dislike": True}}

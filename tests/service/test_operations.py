@@ -14,7 +14,8 @@ from priora.store import log, registry
 from priora_service.recommender import lists, loading, neighbours
 from priora_service.recommender.queries import ListQuery
 from tests.processes import wait_for
-from tests.service.site import Site, ids, planted, publish
+from tests.service.planting import planted, publish
+from tests.service.site import Site, ids
 
 
 def metric(client, name, **labels):

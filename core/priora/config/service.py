@@ -13,5 +13,6 @@ class ServiceSettings(BaseModel):
     port: int = Field(8000, ge=0, le=65535)
     workers: int = Field(1, ge=1, le=256)
     keyless: Keyless = "local"
+    metrics: bool = True
     access_log: bool = False
     new_item_share: float = Field(0, ge=0, le=1)

@@ -74,10 +74,10 @@ class Knowledge:
         refined = {index for index in met if index >= shelf.trained and index not in self._settled}
         for index in edited | refined | lost:
             self._review(index)
-        for user_id in changed_users:
-            self.people.touch(user_id)
         for user in changes.users:
             self.people.set_tags(user.user_id, user.tags)
+        for user_id in changed_users:
+            self.people.touch(user_id)
         if deleted_items:
             self.people.forget_places()
         self.position = changes.position

@@ -1,6 +1,6 @@
 """Lists of items for users."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from priora.errors import InvalidInput
 from priora.fields import parse_id
 from priora.model.arrays import Floats, Ints
 from priora.model.prediction import half_widths
-from priora.model.ranking import score_rows
+from priora.model.ranking import shortlists, users_at_once
 from priora_service.recommender import cursor, selection
 from priora_service.recommender.answers import Batch, BatchResult, Recommendations, Recommended
 from priora_service.recommender.exclusions import Exclusions
@@ -18,11 +18,11 @@ from priora_service.recommender.knowledge import Knowledge
 from priora_service.recommender.people import Profile
 from priora_service.recommender.queries import BatchQuery, ListOptions, ListQuery, SessionQuery
 
-_USERS_AT_ONCE = 512
+Scored = tuple[Profile, Floats, Ints | None]
 
 
 class Choice(NamedTuple):
-    index: Ints
+    items: Ints
     has_more: bool
     reserved: Container[int] = ()
 
@@ -31,8 +31,8 @@ def recommend(knowledge: Knowledge, query: ListQuery) -> Recommendations:
     session, candidates = (query.history, query.candidates) if type(query) is SessionQuery else ((), None)
     profile = knowledge.people.profile(query.user_id, session)
     exclusions = Exclusions(knowledge.shelf, query, candidates, query.cursor)
-    scores = exclusions.apply(knowledge.scores(profile, exclusions.size), profile.barred(query.include_seen))
-    choice = choose(knowledge, profile, scores, query)
+    scores, scored = _score(knowledge, profile, exclusions, query)
+    choice = choose(knowledge, profile, scores, query, scored)
     items = _entries(knowledge, profile, scores, choice, query.level)
     item_ids = [item["item_id"] for item in items]
     return {
@@ -53,9 +53,11 @@ def recommend_batch(knowledge: Knowledge, query: BatchQuery) -> Batch:
             results.append({"user_id": str(given), "source": None, "items": [], "error": f"user_id {error}"})
     valid = [result for result in results if result["error"] is None]
     exclusions = Exclusions(knowledge.shelf, query, query.candidates)
-    scored = eligible_scores(knowledge, [r["user_id"] for r in valid], exclusions, query.include_seen)
-    for result, (profile, scores) in zip(valid, scored, strict=True):
-        choice = choose(knowledge, profile, scores, query)
+    profiles = (knowledge.people.profile(result["user_id"]) for result in valid)
+    for result, (profile, scores, among) in zip(
+        valid, score_users(knowledge, exclusions, query, profiles), strict=True
+    ):
+        choice = choose(knowledge, profile, scores, query, among)
         result["source"], result["items"] = (
             profile.source,
             _entries(knowledge, profile, scores, choice, query.level),
@@ -63,20 +65,20 @@ def recommend_batch(knowledge: Knowledge, query: BatchQuery) -> Batch:
     return {"model_version": knowledge.version, "results": results}
 
 
-def eligible_scores(
-    knowledge: Knowledge, user_ids: Sequence[str], exclusions: Exclusions, include_seen: bool
-) -> Iterator[tuple[Profile, Floats]]:
-    """Each user's scores, from one matrix product for many users."""
-    profiles = map(knowledge.people.profile, user_ids)
-    while some := list(islice(profiles, _USERS_AT_ONCE)):
+def score_users(
+    knowledge: Knowledge, exclusions: Exclusions, options: ListOptions, profiles: Iterator[Profile]
+) -> Iterator[Scored]:
+    """Each user's eligible scores, from one matrix product for many, and where to look for the best."""
+    while some := list(islice(profiles, users_at_once(exclusions.size))):
         vectors = np.concatenate([profile.row.factors for profile in some])
-        products = score_rows(vectors, knowledge.model.items.rows.factors)
-        for profile, vector, product in zip(some, vectors, products, strict=True):
+        products = np.dot(vectors, knowledge.model.items.rows.factors.T)
+        block = knowledge.space.with_new(products, vectors, exclusions.size)
+        for profile, scores in zip(some, block, strict=True):
             if profile.source == "popular":
-                scores = knowledge.scores(profile, exclusions.size)
-            else:
-                scores = knowledge.space.with_new(product, vector, exclusions.size)
-            yield profile, exclusions.apply(scores, profile.barred(include_seen))
+                scores[:] = knowledge.scores(profile, exclusions.size)
+            exclusions.apply(scores, profile.barred(options.include_seen))
+        among = shortlists(block, pool_size(options)) if options.strategy == "best" else [None] * len(some)
+        yield from zip(some, block, among, strict=True)
 
 
 def intervals(
@@ -90,11 +92,14 @@ def intervals(
     return [None] * len(index), [None] * len(index)
 
 
-def choose(knowledge: Knowledge, profile: Profile, scores: Floats, options: ListOptions) -> Choice:
+def choose(
+    knowledge: Knowledge, profile: Profile, scores: Floats, options: ListOptions, among: Ints | None = None
+) -> Choice:
+    """`among` includes the best items. Where it is given, no other trained item's score is read."""
     shelf, k = knowledge.shelf, options.k
-    pool = max(50, 4 * k) if options.diversity else k + 1
+    pool = pool_size(options)
     merits = _merits(knowledge, profile, scores, pool, options)
-    leaders = selection.best(shelf, merits, pool)
+    leaders = selection.best(shelf, merits, pool, among)
     chosen = leaders[:k]
     if options.diversity and len(leaders):
         directions = knowledge.space.directions(leaders)
@@ -107,12 +112,30 @@ def choose(knowledge: Knowledge, profile: Profile, scores: Floats, options: List
     return Choice(np.array(listed, np.intp), len(leaders) > k, reserved)
 
 
+def pool_size(options: ListOptions) -> int:
+    """How many of the best items a list is chosen from. One more than k tells whether a page follows."""
+    return max(50, 4 * options.k) if options.diversity else options.k + 1
+
+
+def _score(
+    knowledge: Knowledge, profile: Profile, exclusions: Exclusions, options: ListOptions
+) -> tuple[Floats, Ints | None]:
+    """The eligible scores. In a large catalogue only some are worked out, and those are named."""
+    space, trained, barred = knowledge.space, knowledge.shelf.trained, profile.barred(options.include_seen)
+    if space.bounds is None or profile.source == "popular" or options.strategy != "best":
+        return exclusions.apply(knowledge.scores(profile, exclusions.size), barred), None
+    vector = profile.row.factors[0]
+    scores = exclusions.apply(space.with_new(np.zeros(trained, np.float32), vector, exclusions.size), barred)
+    leaders = space.bounds.leaders(scores[:trained], vector, pool_size(options))
+    return scores, np.concatenate([leaders, np.arange(trained, exclusions.size)])
+
+
 def _entries(
     knowledge: Knowledge, profile: Profile, scores: Floats, choice: Choice, level: float
 ) -> list[Recommended]:
-    shelf, values, lower, upper = knowledge.shelf, scores[choice.index], None, None
+    shelf, values, lower, upper = knowledge.shelf, scores[choice.items], None, None
     if knowledge.space.is_bayesian and profile.source != "popular":
-        lower, upper = intervals(knowledge, profile, choice.index, values, level)
+        lower, upper = intervals(knowledge, profile, choice.items, values, level)
     return [
         {
             "item_id": shelf.item_id(index),
@@ -123,7 +146,7 @@ def _entries(
             "new": index >= shelf.trained > 0,
             "reserved": index in choice.reserved,
         }
-        for at, (index, score) in enumerate(zip(choice.index.tolist(), values.tolist(), strict=True))
+        for at, (index, score) in enumerate(zip(choice.items.tolist(), values.tolist(), strict=True))
     ]
 
 

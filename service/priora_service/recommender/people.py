@@ -1,7 +1,7 @@
 """The users: where each lies in a model's space, and what each must not be shown."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from heapq import nlargest
 from itertools import count
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from priora_service.recommender.queries import SessionEvent
 from priora_service.recommender.shelf import Shelf
 from priora_service.recommender.space import Space
 
-CACHED_PROFILES = 10_000
+_CACHED_PROFILES = 10_000
 _NOTHING = np.empty(0, np.int32)
 
 
@@ -60,26 +60,27 @@ class People:
             return self._derive(user_id or "", session)[0]
         if user_id is None:
             return self._stranger
-        revision, cache = self.revisions.get(user_id), self._cache
+        revision, cache, space_revision = self.revisions.get(user_id), self._cache, self._space.revision
         if revision is None and (row := self._model.users.ids.row(user_id)) is not None:
             return self._as_trained(user_id, row)
         if revision is None and not self._histories.length(user_id):
             return self._stranger
-        cached, space_revision = cache.get(user_id), self._space.revision
-        if cached and cached.revision == revision and cached.space_revision in (None, space_revision):
-            return cached.profile
+        if cached := self._cached(user_id):
+            return cached
         profile, met_new_items = self._derive(user_id, ())
         cache[user_id] = _Cached(profile, revision, space_revision if met_new_items else None)
-        if len(cache) > CACHED_PROFILES:
+        if len(cache) > _CACHED_PROFILES:
             cache.popitem(last=False)
         return profile
 
-    def cost(self, user_id: str | None) -> int:
-        """The most that `profile` may take, in events. Under a posterior, each counts once for every draw."""
-        if user_id is None or user_id not in self.revisions:
+    def cost(self, user_id: str | None, session: Sized = ()) -> int:
+        """The events that `profile` has to fold in. Under a posterior, each counts once for every draw."""
+        if not session and (user_id not in self.revisions or self._cached(user_id)):
             return 0
         draws = self._model.items.rows.draws
-        return self._histories.length(user_id) * (1 if draws is None else draws.shape[1])
+        return (self._histories.length(user_id or "") + len(session)) * (
+            1 if draws is None else draws.shape[1]
+        )
 
     def unplaced(self, user_id: str) -> Profile:
         """What a user has seen and has disliked, without the cost of placing them."""
@@ -126,6 +127,12 @@ class People:
 
     def forget_places(self) -> None:
         self._cache = OrderedDict()
+
+    def _cached(self, user_id: str) -> Profile | None:
+        cached = self._cache.get(user_id)
+        if cached is None or cached.revision != self.revisions.get(user_id):
+            return None
+        return cached.profile if cached.space_revision in (None, self._space.revision) else None
 
     def _as_trained(self, user_id: str, row: int) -> Profile:
         place = self._model.users.rows.take(slice(row, row + 1))

@@ -13,9 +13,9 @@ _ROWS_AT_ONCE = 4_096
 _NEW_ITEMS_TO_EXPLORE = 200
 
 
-def best(shelf: Shelf, scores: Floats, k: int) -> Ints:
+def best(shelf: Shelf, scores: Floats, k: int, among: Ints | None = None) -> Ints:
     """`top_k`, with ties among new items broken alike on every worker, though their indices may differ."""
-    chosen = top_k(scores, k)
+    chosen = top_k(scores, k) if among is None else among[top_k(scores[among], k)]
     if len(scores) == shelf.trained or not len(chosen) or chosen.max() < shelf.trained:
         return chosen
     new = (scores[shelf.trained :] >= scores[chosen[-1]]).nonzero()[0]

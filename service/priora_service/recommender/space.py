@@ -10,9 +10,13 @@ from priora.model.arrays import Floats, Ints
 from priora.model.factor_model import FactorModel
 from priora.model.rows import Evidence, Rows
 from priora_service.recommender.answers import Source
+from priora_service.recommender.axes import mean_row, tastes
 from priora_service.recommender.growth import with_room
+from priora_service.recommender.pruning import Bounds
 
-_SAMPLE = 4_096
+_ROWS_AT_ONCE = 4_096
+# In a smaller catalogue, the whole product is as quick as the bounds.
+_FACTORS_WORTH_PRUNING = 2_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,8 @@ class Space:
         self._model = model
         self._trained = model.items.rows
         self._new_factors: Floats = np.zeros((0, self._trained.factors.shape[1]), np.float32)
+        is_large = self._trained.factors.size > _FACTORS_WORTH_PRUNING
+        self.bounds = Bounds(model.users.rows.factors, self._trained.factors) if is_large else None
         self._placements: dict[int, _Placement] = {}
         # Draws are large and slow to make, so those of an item with no interactions are made when asked for.
         self._from_tags: Callable[[tuple[str, ...]], Rows] = lru_cache(2_048)(partial(model.place_item, None))
@@ -58,29 +64,42 @@ class Space:
 
     def rows(self, index: Ints) -> Rows:
         """An index of -1 is an unknown item, which gets the plain prior."""
-        listed = index.tolist()
-        if not listed or (min(listed) >= 0 and max(listed) < len(self._trained)):
+        trained = len(self._trained)
+        others = (index.astype(np.uint32) >= trained).nonzero()[0].tolist()
+        if not others:
             return self._trained.take(index)
-        return Rows.stack([self._row(each) for each in listed])
+        placed = Rows.stack([self._new_row(int(index[at])) for at in others])
+        if len(others) == len(index):
+            return placed
+        rows = self._trained.take(index.clip(0, trained - 1))
+        rows.factors[others] = placed.factors
+        if rows.draws is not None:
+            rows.draws[others] = placed.draws
+        return rows
 
     def scores(self, vector: Floats, size: int) -> Floats:
         """The product of a vector with each of the first `size` items."""
         return self.with_new(self._trained.factors @ vector, vector, size)
 
     def with_new(self, trained_scores: Floats, vector: Floats, size: int) -> Floats:
-        if size == len(trained_scores):
+        """Append the new items' scores, for one vector or for each of a stack of them."""
+        if size == len(self._trained):
             return trained_scores
+        return np.concatenate([trained_scores, self.new_scores(vector, size)], axis=-1)
+
+    def new_scores(self, vector: Floats, size: int) -> Floats:
         # Row by row, an item's score does not depend on its index, which may differ between workers.
-        return np.concatenate([trained_scores, np.vecdot(self._new(size), vector)])
+        scores: Floats = np.vecdot(self._new(size), vector[..., None, :])
+        return scores
 
     def directions(self, index: Ints) -> Floats:
         """Unit vectors whose products are the items' similarities. An item at the centre gets zeros."""
-        tastes = self._tastes(self.rows(index).factors)
-        return tastes * _inverse_lengths(tastes)[:, None]
+        centred = self._centred(self.rows(index).factors)
+        return centred * _inverse_lengths(centred)[:, None]
 
     def similarities(self, index: int, size: int) -> Floats:
         direction = self.directions(np.array([index]))[0]
-        scales = np.concatenate([self._trained_scales, _inverse_lengths(self._tastes(self._new(size)))])
+        scales = np.concatenate([self._trained_scales, _inverse_lengths(self._centred(self._new(size)))])
         cosines: Floats = (self.scores(direction, size) - self._axes[0] @ direction) * scales
         return cosines.clip(-1, 1)
 
@@ -90,34 +109,30 @@ class Space:
     def _placement(self, index: int | None) -> _Placement:
         return self._placements.get(-1 if index is None else index) or _Placement(())
 
-    def _row(self, index: int) -> Rows:
-        if 0 <= index < len(self._trained):
-            return self._trained.take(slice(index, index + 1))
+    def _new_row(self, index: int) -> Rows:
         placement = self._placement(index)
         if placement.refined:
             return placement.refined
         draws = self._from_tags(placement.tags).draws if self.is_bayesian else None
         return Rows(self._model.items.prior.mean(placement.tags).factors, draws)
 
-    def _tastes(self, factors: Floats) -> Floats:
+    def _centred(self, factors: Floats) -> Floats:
         centre, is_taste = self._axes
-        tastes: Floats = (factors - centre) * is_taste
-        return tastes
+        centred: Floats = (factors - centre) * is_taste
+        return centred
 
     @cached_property
     def _axes(self) -> tuple[Floats, Floats]:
-        """The average item, and which columns are tastes. A bias is a column that is constant on one side."""
-        sides = self._model.users.rows.factors, self._trained.factors
-        if not len(self._trained):
-            nothing = np.zeros(self._trained.factors.shape[1], np.float32)
-            return nothing, nothing
-        users, items = (side[:: max(1, len(side) // _SAMPLE)] for side in sides)
-        return items.mean(axis=0), ((np.ptp(users, axis=0) > 0) & (np.ptp(items, axis=0) > 0)).astype("f4")
+        """The average item, and which columns are tastes."""
+        items = self._trained.factors
+        if not len(items):
+            return np.zeros(items.shape[1], np.float32), np.zeros(items.shape[1], np.float32)
+        return mean_row(items), tastes(self._model.users.rows.factors, items)
 
     @cached_property
     def _trained_scales(self) -> Floats:
-        blocks = np.array_split(self._trained.factors, len(self._trained) // _SAMPLE + 1)
-        return np.concatenate([_inverse_lengths(self._tastes(block)) for block in blocks])
+        blocks = np.array_split(self._trained.factors, len(self._trained) // _ROWS_AT_ONCE + 1)
+        return np.concatenate([_inverse_lengths(self._centred(block)) for block in blocks])
 
 
 def _inverse_lengths(vectors: Floats) -> Floats:

@@ -1,0 +1,121 @@
+"""A million items: the time of one top-10 beside NumPy's, and what a second worker adds in memory."""
+
+import argparse
+import re
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from benchmarks import harness
+from benchmarks.generated import World
+from priora.model import artifact
+from priora.model.artifact import Artifact
+from priora.model.feedback import FeedbackRules
+from priora.model.interactions import Events, Snapshot, Tags
+from priora.model.vocabulary import Vocabulary
+from priora_service.recommender import lists
+from priora_service.recommender.knowledge import Knowledge
+from priora_service.recommender.queries import ListQuery
+from priora_trainer import pipeline
+from priora_trainer.algorithms import find
+from priora_trainer.recipe import Recipe
+from tests.processes import Deployment, wait_for
+from tests.service.planting import publish
+
+_QUERIES = 100
+
+
+def trained(options: argparse.Namespace) -> Artifact:
+    world = World(options.interactions, items=options.items)
+    log = pa.concat_tables(world.batches(0, options.interactions))
+    users, items = (log[name].combine_chunks().dictionary_encode() for name in ("user_id", "item_id"))
+    columns = np.zeros(len(log), np.int8), log["rating"].to_numpy().astype("f4"), log["timestamp"].to_numpy()
+    events = Events(users.indices.to_numpy(), items.indices.to_numpy(), *columns, [""])
+    user_ids, item_ids = (Vocabulary.of(side.dictionary.to_pylist()) for side in (users, items))
+    snapshot = Snapshot(user_ids, item_ids, events, Tags.none(len(user_ids)), Tags.none(len(item_ids)))
+    recipe = Recipe(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": options.epochs})
+    return pipeline.train(snapshot, recipe, evaluate=False, threads=options.threads).artifact(snapshot)
+
+
+def top_10(model: Artifact) -> None:
+    """Both on one thread, as in a worker, and both leaving out what the user has seen."""
+    knowledge, users, items = Knowledge(model, 1, FeedbackRules()), model.model.users, model.model.items
+    ours, theirs, found = [], [], 0
+    with threadpool_limits(1):
+        for row in np.random.default_rng(0).choice(len(users.ids), _QUERIES):
+            query = ListQuery(user_id=users.ids[row])
+            seen = knowledge.people.profile(query.user_id).seen
+            start = perf_counter()
+            answer = lists.recommend(knowledge, query)
+            middle = perf_counter()
+            scores = items.rows.factors @ users.rows.factors[row]
+            scores[seen] = -np.inf
+            best = np.argpartition(scores, -10)[-10:]
+            theirs.append(perf_counter() - middle)
+            ours.append(middle - start)
+            found += len({items.ids[index] for index in best} & {item["item_id"] for item in answer["items"]})
+    harness.print_table(
+        f"Top 10 of {len(items.ids):,} items, {model.algorithm} with 64 factors; recall {found / 10 / _QUERIES}",
+        (
+            {
+                "Method": name,
+                "Median, ms": 1e3 * median(seconds),
+                "p99, ms": 1e3 * np.quantile(seconds, 0.99),
+                "Speed-up": median(theirs) / median(seconds),
+            }
+            for name, seconds in (("NumPy product and argpartition", theirs), ("Priora", ours))
+        ),
+    )
+
+
+def memory(model: Artifact) -> None:
+    with TemporaryDirectory() as folder, Deployment(Path(folder, "home")) as deployment:
+        publish(deployment.open_store(), model)
+        client = deployment.serve("--workers", 2)
+        workers = wait_for(
+            lambda: len(pids := re.findall(r'version 1", "pid": (\d+)', client.process.log)) == 2 and pids
+        )
+        for row in range(_QUERIES):
+            asked = {"user_id": model.model.users.ids[row]}
+            client.get(
+                "/v1/recommendations", params=asked, headers={"Connection": "close"}
+            ).raise_for_status()
+        files = sum(file.stat().st_size for file in Path(folder).rglob("*.npy"))
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in workers]
+    harness.print_table(
+        f"Two workers on a model of {files >> 20:,} MB",
+        (
+            {
+                "Worker": number,
+                "Its own, MB": int(re.findall(r"RssAnon:\s+(\d+)", status)[0]) >> 10,
+                "Shared files, MB": int(re.findall(r"RssFile:\s+(\d+)", status)[0]) >> 10,
+            }
+            for number, status in enumerate(statuses, 1)
+        ),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=1_000_000)
+    parser.add_argument("--interactions", type=int, default=10_000_000)
+    parser.add_argument("--algorithm", default="bpr")
+    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--threads", type=int, default=2, help="for training")
+    parser.add_argument("--keep", type=Path, help="a folder to save the model in, or to take it from")
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch, "model")
+        if not folder.exists():
+            artifact.save(trained(options), folder)
+        top_10(artifact.load(folder))
+        memory(artifact.load(folder))
+
+
+if __name__ == "__main__":
+    main()

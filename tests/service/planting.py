@@ -1,0 +1,41 @@
+"""Models with chosen factors, so that the right answers are known."""
+
+import numpy as np
+
+from priora.model.artifact import Artifact
+from priora.model.factor_model import FactorModel, Side
+from priora.model.fold_in.least_squares import LeastSquaresRule
+from priora.model.interactions import History
+from priora.model.prior import Prior
+from priora.model.rows import Rows
+from priora.store import leases, registry, runs, snapshots
+
+
+def planted(store, settings, user=None, item=None, rank=4, seed=0):
+    """A ranking model of what is stored, with the factors given by ID, or else random ones."""
+    snapshot, random = snapshots.read_snapshot(store), np.random.default_rng(seed)
+    rules = settings.feedback_rules("default")
+    feedback = rules.feedback(snapshot.events, "ranking")
+
+    def side(names, index, factors_of):
+        kept, counts = np.unique(index, return_counts=True)
+        names = names.take(kept)
+        factors = (
+            [factors_of(name) for name in names] if factors_of else random.normal(size=(len(names), rank))
+        )
+        rows = Rows(np.array(factors, np.float32))
+        prior = Prior.untagged(Rows(np.zeros((1, rows.factors.shape[1]), np.float32)))
+        return Side(names, rows, counts, prior, LeastSquaresRule())
+
+    users, items = (
+        side(snapshot.users, feedback.user_index, user),
+        side(snapshot.items, feedback.item_index, item),
+    )
+    return Artifact(
+        "svd", FactorModel("ranking", users, items), History.of(snapshot), rules, snapshot.position
+    )
+
+
+def publish(store, artifact):
+    with leases.hold(store, leases.TRAINER) as lease:
+        return registry.publish(store, lease, runs.start(store, lease, "default"), artifact, True, [])
