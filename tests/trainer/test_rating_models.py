@@ -192,6 +192,16 @@ def test_tags_alone_place_a_new_item_or_user(name):
         np.testing.assert_array_equal(place(tags=["never seen"]).draws, place().draws)
 
 
+def test_a_new_item_is_like_those_that_get_the_ratings():
+    rng = np.random.default_rng(0)
+    popular = np.arange(100) < 20
+    ratings = rng.normal(np.where(popular, 4, 2), 0.3, (200, 100))
+    ratings *= rng.random(ratings.shape) < np.where(popular, 0.8, 0.03)
+    model = fit("bpmf", Dataset.numbered(ratings), {"factors": 2}, threads=1).model
+    guess = prediction.scores(model.users.rows, model.place_item()).mean()
+    assert guess == pytest.approx(ratings[ratings > 0].mean(), abs=0.1)
+
+
 def test_ratings_overrule_a_misleading_tag():
     model = fitted(tagged=True).model
     item = model.place_item(model.users.evidence(np.arange(240), truth(0, 240)), ["group 2"])

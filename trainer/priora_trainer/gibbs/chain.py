@@ -15,7 +15,7 @@ from priora_trainer.kernels.vectors import aligned_zeros, padded
 
 # Each draw of a row leans away from the one before it (Adler 1981). The posterior is the same, and its mean
 # is found in fewer sweeps.
-OVERRELAXATION = -0.6
+_OVERRELAXATION = -0.6
 # As a share of the ratings' spread. Below it, float32 could not tell a squared error from its rounding.
 _LEAST_NOISE = 0.01
 _FIRST_NOISE = 0.5
@@ -83,7 +83,7 @@ class Chain:
             precision=half.population.precision,
             noise=self.noise,
             # Far from the posterior, as at the start, leaning away would only overshoot.
-            correlation=OVERRELAXATION if self.sweeps > 3 else 0.0,
+            correlation=_OVERRELAXATION if self.sweeps > 3 else 0.0,
             seed=int(self.rng.integers(1 << 63)),
         )
         return half.blocks.update(draw_block, shared, half.rows, half.population.shifts)

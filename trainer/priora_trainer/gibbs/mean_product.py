@@ -64,6 +64,6 @@ def _mean_products(
         return weighted @ basis[rows], weighted @ columns[rows]
 
     parts = zip(*workers.map_rows(of, len(basis)), strict=True)
-    gram, cross = (np.sum(part, axis=0, dtype=np.float64) for part in parts)
+    gram, cross = (np.array(part, np.float64).sum(axis=0) for part in parts)
     # There may be fewer rows than columns.
     return gram + 1e-6 * gram.diagonal().max() * np.eye(len(gram)), cross

@@ -14,11 +14,11 @@ from numpy.random import Generator
 
 from priora.model.arrays import Floats
 from priora.model.interactions import Tags
-from priora_trainer.dataset import Matrix
 from priora_trainer.gibbs.scales import Covariance
 from priora_trainer.kernels.normals import standard_normals
 from priora_trainer.kernels.tag_weights import draw_tag_weights
 from priora_trainer.kernels.vectors import aligned_zeros, padded
+from priora_trainer.tag_shares import tag_shares
 
 # λₜ ~ Gamma(shape, rate), and the rate ~ Gamma(1, 1).
 STRENGTH_SHAPE = 2.0
@@ -37,15 +37,12 @@ class Population:
         self.mean: Floats = np.zeros(size)
         self.precision: Floats = np.eye(size)
 
-        self.tags, tag_index = np.unique(tags.tag_index, return_inverse=True)
-        counts = np.diff(tags.indptr)
-        shares = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)
-        by_row = Matrix(tags.indptr, tag_index.astype(np.int32), shares, len(self.tags))
+        self.tags, by_row = tag_shares(tags)
         self._shares, self._by_tag = by_row.to_scipy(), by_row.transposed()
         self._weights = aligned_zeros(len(self.tags), padded(size))
         self.weights = self._weights[:, :size]
         self.strengths: Floats = np.full(len(self.tags), _FIRST_STRENGTH, np.float32)
-        self.shifts: Floats = np.zeros((len(counts), size), np.float32)  # each row's precision × prior mean
+        self.shifts: Floats = np.zeros((len(by_row), size), np.float32)  # each row's precision × prior mean
 
     def draw(self, rows: Floats, rng: Generator) -> None:
         """Draw everything above given the rows, whose width is padded."""
@@ -81,9 +78,12 @@ class Population:
         )
 
         rate = rng.standard_gamma(1 + STRENGTH_SHAPE * count) / (1 + self.strengths.sum())
-        self.strengths = rng.standard_gamma(STRENGTH_SHAPE + size / 2, count, np.float32) / (
-            float(rate) + self.weight_lengths() / 2
-        )
+        gammas = rng.standard_gamma(STRENGTH_SHAPE + size / 2, count, np.float32)
+        self.strengths = gammas / (float(rate) + self.weight_lengths() / 2)
+
+    def mean_among(self, rows: Floats, weights: Floats) -> Floats:
+        """What μ would be if each row counted by its weight. The weights sum to 1."""
+        return weights @ rows - (self._shares.T @ weights) @ self.weights if self._has_mean else self.mean
 
     def weight_lengths(self) -> Floats:
         """Each tag's βᵀΣ⁻¹β."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from priora.model.arrays import Floats
 from priora.model.factor_model import FactorModel, Side
-from priora.model.fold_in import GaussianRule
+from priora.model.fold_in.gaussian import GaussianRule
 from priora.model.interactions import Tags
 from priora.model.prior import Prior
 from priora.model.rows import Rows
@@ -44,11 +44,14 @@ class Posterior:
         self._noises: list[float] = []
 
     def add(self, chain: Chain) -> None:
-        self._mean.add(self._users.read(chain.users), self._items.read(chain.items))
+        users, items = chain.users, chain.items
+        # Most items are obscure and worse liked, so a new one is taken to be like those that get the ratings.
+        usual_item = items.population.mean_among(items.rows, self._items.weights[: len(items.rows)])
+        self._mean.add(self._users.read(users, users.population.mean), self._items.read(items, usual_item))
         if len(self._noises) in self._to_store:
             # The users carry the ratings' units.
-            self._users.store(chain.users, self._units.scale, self._units.offset)
-            self._items.store(chain.items, 1, 0)
+            self._users.store(users, self._units.scale, self._units.offset)
+            self._items.store(items, 1, 0)
         self._noises.append(chain.noise * self._units.scale)
 
     def model(self) -> FactorModel:
@@ -85,11 +88,9 @@ class _KeptSide:
     def reserve(self, draws: int) -> None:
         self._draws = np.empty((len(self.latest), draws, self.latest.shape[1]), np.float32)
 
-    def read(self, half: Half) -> Floats:
+    def read(self, half: Half, mean: Floats) -> Floats:
         targets = np.split(self.latest, [len(self._ids), len(self._ids) + 1])
-        for target, rows in zip(
-            targets, [half.rows, half.population.mean[None], half.population.weights], strict=True
-        ):
+        for target, rows in zip(targets, [half.rows, mean[None], half.population.weights], strict=True):
             target[:, : self._factors] = rows[:, : self._factors]
             target[:, self._bias] = rows[:, self._factors :]
         return self.latest

@@ -81,9 +81,8 @@ class Lkj:
             whitened = np.linalg.solve(root, scatter[k, rest] / residual) + rng.standard_normal(size - 1)
             slopes = np.linalg.solve(root.T, whitened)
             error = np.insert(-slopes, k, 1)
-            residual = _slice_step(
-                residual, self.concentration - count / 2, rate, error @ scatter @ error / 2, rng
-            )
+            squares = float(error @ scatter @ error)
+            residual = _slice_step(residual, self.concentration - count / 2, rate, squares / 2, rng)
 
             covariance[k, rest] = covariance[rest, k] = between @ slopes
             covariance[k, k] = residual + slopes @ between @ slopes

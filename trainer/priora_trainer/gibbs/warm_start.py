@@ -4,7 +4,7 @@ import numpy as np
 
 from priora.model.arrays import Ints
 from priora.model.factor_model import Side
-from priora.model.fold_in import GaussianRule
+from priora.model.fold_in.gaussian import GaussianRule
 from priora.model.interactions import Tags
 from priora_trainer.algorithms.algorithm import Start
 from priora_trainer.dataset import Dataset

@@ -1,0 +1,228 @@
+"""BPMF and PMF: accuracy as served, folded-in users, warm starts, and speed against SMURFF and myFM."""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from benchmarks.contenders.gibbs import peak_flops
+from benchmarks.datasets import LOADERS, Benchmark
+from benchmarks.harness import Contender, parser, race, run
+from benchmarks.parts import Row, run_parts
+from priora.model import artifact
+from priora.model.arrays import Floats
+from priora.model.factor_model import FactorModel
+from priora.model.feedback import FeedbackRules
+from priora.model.interactions import Events, Snapshot, Tags
+from priora.model.rows import Rows
+from priora.model.vocabulary import Vocabulary
+from priora_trainer import cluster
+from priora_trainer.algorithms import find
+from priora_trainer.dataset import Dataset, Matrix
+from priora_trainer.evaluation.calibration import predict_ratings
+from priora_trainer.evaluation.held_out import HeldOut
+from priora_trainer.evaluation.metrics import rating_metrics
+from priora_trainer.fitting import OnEpoch, Point, fit
+from priora_trainer.pipeline import train
+from priora_trainer.recipe import Recipe
+
+RULES = FeedbackRules()
+EPOCHS = 200
+SMURFF_NOISE_PRECISION = 1.5
+
+
+def untagged(data: Benchmark) -> Benchmark:
+    snapshot = data.snapshot
+    tags = {"user_tags": Tags.none(len(snapshot.users)), "item_tags": Tags.none(len(snapshot.items))}
+    return replace(data, snapshot=replace(snapshot, **tags))
+
+
+def as_arrays(snapshot: Snapshot, train: Events, test: Events) -> dict[str, Any]:
+    """For contenders, with every user and item of the snapshot, rated or not."""
+    train = train.take(np.lexsort((train.item_index, train.user_index)))
+    return {
+        "indptr": np.searchsorted(train.user_index, np.arange(len(snapshot.users) + 1)),
+        "indices": train.item_index,
+        "values": train.rating,
+        "columns": len(snapshot.items),
+        "test_users": test.user_index,
+        "test_items": test.item_index,
+    }
+
+
+def rmse(predicted: Any, test: Events) -> float:
+    return rating_metrics(predicted, test.rating, test.user_index)["rmse"].value
+
+
+def contenders(factors: int, epochs: int, peer_epochs: int) -> list[Contender]:
+    theirs = {"factors": factors, "epochs": peer_epochs}
+    return [
+        Contender("Priora", "gibbs:bpmf", {"factors": factors, "epochs": epochs}),
+        Contender(
+            "SMURFF",
+            "rating_peers:smurff_bpmf",
+            theirs | {"noise_precision": SMURFF_NOISE_PRECISION},
+            "ratings",
+        ),
+        Contender("myFM", "rating_peers:myfm_gibbs", theirs, "ratings"),
+    ]
+
+
+def held_out(snapshot: Snapshot, test: Events) -> HeldOut:
+    """All of these ratings, whether or not training saw their users and items."""
+    shape = len(snapshot.users), len(snapshot.items)
+    hidden = Matrix.of(sparse.coo_matrix((test.rating, (test.user_index, test.item_index)), shape))
+    return HeldOut(
+        "rating", snapshot.users, snapshot.items, hidden, hidden, snapshot.user_tags, snapshot.item_tags
+    )
+
+
+def figures(model: FactorModel, test: HeldOut) -> Row:
+    predicted, reach = predict_ratings(model, test)
+    measures = rating_metrics(predicted, test.hidden.values, test.hidden.row_index, reach)
+    return {
+        "RMSE": measures["rmse"].value,
+        "in 90% interval": measures["interval_coverage"].value,
+        "half-width": np.mean(reach),
+    }
+
+
+def folded_in(model: FactorModel, dataset: Dataset, users: Vocabulary) -> FactorModel:
+    """The model with these users alone, each placed from their row of the data set."""
+    histories = dataset.by_user.take(dataset.users.rows(users))
+    item_rows, placed = model.items.ids.rows(dataset.items)[histories.indices], []
+    for start, stop in pairwise(histories.indptr):
+        known = start + np.flatnonzero(item_rows[start:stop] >= 0)
+        placed.append(model.place_user(model.items.evidence(item_rows[known], histories.values[known])))
+    return replace(model, users=replace(model.users, ids=users, rows=Rows.stack(placed)))
+
+
+def accuracy(options: argparse.Namespace) -> Iterator[Row]:
+    """From the saved model, with no calibration."""
+    for name, factors in ("ml-100k", 10), ("ml-1m", 32):
+        data = untagged(LOADERS[name](options.data))
+        for algorithm, settings in [
+            ("bpmf", {}),
+            ("bpmf", {"covariance": "lkj"}),
+            ("bpmf", {"plain": True}),
+            ("pmf", {}),
+        ]:
+            recipe = Recipe(find(algorithm), RULES, {"factors": factors, **settings})
+            trained = train(data.train, recipe, evaluate=False, threads=options.threads)
+            with TemporaryDirectory() as folder:
+                artifact.save(trained.artifact(data.train), Path(folder, "model"))
+                served = figures(
+                    artifact.load(Path(folder, "model")).model, held_out(data.snapshot, data.test)
+                )
+            yield {"data": name, "algorithm": algorithm, "settings": recipe.settings, **served}
+
+
+def smurff(options: argparse.Namespace) -> Iterator[Row]:
+    """Both at full length, for the accuracy."""
+    data = LOADERS["ml-1m"](options.data)
+    arrays = as_arrays(data.snapshot, data.train.events, data.test)
+    for contender in contenders(32, EPOCHS, EPOCHS)[:2]:
+        result = run(contender, arrays, options)
+        yield {
+            "library": contender.name,
+            "RMSE": rmse(result.outputs["predicted"], data.test),
+            "peak MB": result.megabytes,
+        }
+
+
+def fold_in(options: argparse.Namespace) -> Iterator[Row]:
+    """Every tenth user, as trained, and as left out of training and folded in from the same ratings."""
+    data = untagged(LOADERS["ml-1m"](options.data))
+    whole = Dataset.of(data.train, RULES, "rating")
+    absent = Dataset.of(data.train, RULES, "rating", without=data.train.events.user_index % 10 == 0)
+    test = held_out(data.snapshot, data.test.take(data.test.user_index % 10 == 0))
+    test = test.of_users(np.flatnonzero(test.hidden.counts))
+    for algorithm in "bpmf", "pmf":
+        trained, model = (
+            fit(algorithm, dataset, threads=options.threads).model for dataset in (whole, absent)
+        )
+        folded = folded_in(model, whole, test.users)
+        yield {"algorithm": algorithm, "users": "trained", **figures(trained, test)}
+        yield {"algorithm": algorithm, "users": "folded in", **figures(folded, test)}
+
+
+def warm_start(options: argparse.Namespace) -> Iterator[Row]:
+    """A retrain after 1% more ratings."""
+    data = untagged(LOADERS["ml-1m"](options.data))
+    events, test = data.train.events, held_out(data.snapshot, data.test)
+    earlier = replace(data.train, events=events.take(np.random.default_rng(0).random(len(events)) > 0.01))
+    recipe = Recipe(find("bpmf"), RULES, warm_start=True)
+    live = train(earlier, recipe, evaluate=False, threads=options.threads).artifact(earlier)
+    for start, previous in ("cold", None), ("warm", live):
+        trained = train(data.train, recipe, evaluate=False, live=previous, threads=options.threads)
+        yield {"start": start, "seconds": trained.metrics["seconds"], **figures(trained.model, test)}
+
+
+def speed(options: argparse.Namespace) -> Iterator[Row]:
+    """Priora's time is that of a whole fit. The peers run a few sweeps, and score a few cells."""
+    data = LOADERS["ml-1m"](options.data)
+    arrays = as_arrays(data.snapshot, data.train.events, data.test.take(slice(10)))
+    ratings, rows, peak = (
+        len(arrays["values"]),
+        len(data.snapshot.users) + arrays["columns"],
+        peak_flops(options.threads),
+    )
+    for factors in options.factors:
+        racing = contenders(factors, min(EPOCHS, 6400 // factors), max(2, 192 // factors))
+        results = race(racing, arrays, options)
+        sweeps = {c.name: results[c.name].seconds / c.settings["epochs"] for c in racing}
+        # Half of each symmetric product and its right-hand side, on both sides; then Cholesky and two solves.
+        size = factors + 1
+        flops = 2 * ratings * size * (size + 3) + rows * (size**3 / 3 + 2 * size**2)
+        for name, seconds in sweeps.items():
+            share = {f"share of {peak / 1e9:.0f} GFLOP/s": flops / seconds / peak} if name == "Priora" else {}
+            times = {"ms a sweep": 1000 * seconds, "times Priora's": seconds / sweeps["Priora"]}
+            yield {"factors": factors, "library": name, **times, "peak MB": results[name].megabytes, **share}
+
+
+def dask(options: argparse.Namespace) -> Iterator[Row]:
+    """20 sweeps on threads, on as many worker processes, and with one of those killed halfway."""
+    from benchmarks.local_cluster import local_cluster
+
+    dataset = Dataset.of(untagged(LOADERS["ml-1m"](options.data)).train, RULES, "rating")
+
+    def timed(factors: int, on_epoch: OnEpoch | None = None) -> tuple[float, Floats]:
+        result = fit(
+            "bpmf", dataset, {"factors": factors, "epochs": 20}, threads=options.threads, on_epoch=on_epoch
+        )
+        return 1000 * np.median(
+            np.diff([point["seconds"] for point in result.curve])
+        ), result.model.users.rows.factors
+
+    local = {factors: timed(factors) for factors in (32, 128)}
+    with local_cluster(options.threads) as (address, workers), cluster.connect(address, "bpmf"):
+
+        def kill(point: Point, _: int) -> None:
+            if point["epoch"] == 10:
+                workers[0].kill()
+
+        for factors, on_epoch in (32, None), (128, None), (32, kill):
+            (here, expected), (there, rows) = local[factors], timed(factors, on_epoch)
+            times = {"ms a sweep, threads": here, "ms a sweep, Dask": there}
+            yield {
+                "factors": factors,
+                "killed": bool(on_epoch),
+                **times,
+                "same model": np.array_equal(rows, expected),
+            }
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--factors", nargs="+", type=int, default=[10, 32, 128], help="for the speed")
+    run_parts(arguments, accuracy, smurff, fold_in, warm_start, speed, dask)
+
+
+if __name__ == "__main__":
+    main()
