@@ -1,0 +1,94 @@
+"""Retraining after 1% more interactions: from the live version, against from nothing.
+
+Both are whole `priora train --no-evaluate` commands with default epochs, and both are scored on the next
+interactions of the generated log.
+"""
+
+import argparse
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from benchmarks.generated import World
+from benchmarks.harness import print_table
+from benchmarks.scale import priora
+from priora.config.settings import load_settings
+from priora.model import prediction
+from priora.model.artifact import Artifact
+from priora.store import registry, snapshots
+from priora_migrations import open_store
+from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
+
+ALGORITHMS = "bpr", "bpmf"
+
+
+def quality(artifact: Artifact, test: pa.Table) -> dict[str, float]:
+    model, history = artifact.model, artifact.history
+    users, items = (
+        side.ids.rows(test[name].to_pylist())
+        for side, name in [(model.users, "user_id"), (model.items, "item_id")]
+    )
+    known = (users >= 0) & (items >= 0)
+    users, items = users[known], items[known]
+    if model.target == "rating":
+        scores = prediction.scores(model.users.rows.take(users), model.items.rows.take(items))
+        return {"RMSE": rating_metrics(scores, test["rating"].to_numpy()[known], users)["rmse"].value}
+    shape = len(model.users.ids), len(model.items.ids)
+    past = (
+        model.users.ids.rows(history.users)[history.events.user_index],
+        model.items.ids.rows(history.items)[history.events.item_index],
+    )
+    seen, wanted = (
+        sparse.csr_matrix((np.ones(len(cells[0]), bool), cells), shape) for cells in (past, (users, items))
+    )
+    ranked = ranking_metrics(model.users.rows.factors, model.items.rows.factors, wanted > seen, seen)
+    return {"NDCG@10": ranked.measures["ndcg"].value}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=10**7)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    world, grown = World(options.size), options.size * 101 // 100
+    test = next(world.batches(grown, grown + 100_000))
+    with TemporaryDirectory() as scratch:
+        home, file = Path(scratch), Path(scratch, "log.parquet")
+
+        def train(name: str, algorithm: str, *flags: str) -> float:
+            given = "--model", name, "--algorithm", algorithm, "--threads", options.threads, "--no-evaluate"
+            return priora(home, "train", *given, *flags).seconds
+
+        world.write(file)
+        priora(home, "import", file)
+        for algorithm in ALGORITHMS:
+            train(algorithm, algorithm)
+        world.write(file, options.size, grown)
+        priora(home, "import", file)
+        store, rows = open_store(load_settings(home=home)), []
+        for algorithm in ALGORITHMS:
+            cold, warm = [], []
+            for repeat in range(options.repeats):
+                cold.append(train(fresh := f"{algorithm}-{repeat}", algorithm))
+                registry.promote(store, algorithm, 1)
+                warm.append(train(algorithm, algorithm, "--warm-start"))
+            for start, name, seconds in ("nothing", fresh, median(cold)), ("live", algorithm, median(warm)):
+                figures = {"seconds": seconds, "speed-up": median(cold) / seconds}
+                rows.append(
+                    {
+                        "algorithm": algorithm,
+                        "from": start,
+                        **figures,
+                        **quality(snapshots.load_live(store, name), test),
+                    }
+                )
+    print_table(f"{options.size:,} interactions and 1% more", rows)
+
+
+if __name__ == "__main__":
+    main()
