@@ -36,7 +36,7 @@ def prepare(deployment: Deployment, interactions: int, folder: Path) -> None:
     if not registry.live_directories(deployment.open_store()):
         World(interactions).write(folder / "log.parquet")
         deployment.run("import", folder / "log.parquet")
-        deployment.run("train", "--algorithm", "bpr", "--set", "epochs=2")
+        deployment.run("train", "--algorithm", "bpr", "--no-evaluate", "--set", "epochs=2")
 
 
 def busiest(api: httpx.Client, kind: str) -> list[str]:
@@ -78,7 +78,7 @@ def pages(browser: Browser, api: httpx.Client, repeats: int) -> None:
         "A session": f"session?item_id={item}",
     }
     harness.print_table(
-        f"Seconds until a page is whole, with {api.get('/v1/overview').json()['interactions']:,} interactions",
+        f"Seconds to a whole page, with {api.get('/v1/overview').json()['interactions']:,} interactions",
         (
             {
                 "Page": name,

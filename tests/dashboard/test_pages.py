@@ -45,7 +45,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def trained_home(browser, tmp_path_factory):
-    """The demo's job board, with two versions of `default`, one of `ratings`, and markup wherever text goes."""
+    """The demo's job board: two versions of `default`, one of `ratings`, and markup wherever text goes."""
     settings = load_settings(home=tmp_path_factory.mktemp("trained"), database_url=None)
     board = job_board.generate(clock.now())
     with closing(open_store(settings)) as store:
@@ -72,7 +72,7 @@ def trained(trained_home, deployment):
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page. Any error, dialog or outside request fails the test, but for the refusals that it expects."""
+    """Opens a page. An error, a dialog or an outside request fails the test, but for the given refusals."""
     contexts, faults = [], []
 
     def open_page(api, address="", refusals=(), **options):

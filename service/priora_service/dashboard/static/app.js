@@ -59,9 +59,9 @@ function Content({ page, parameters }) {
       retry=${recover}
     />`;
   if (!PAGES.has(page)) {
-    return html`<${Empty} title="There is no such page"
-      ><a href=${link("overview")}>Go to the overview</a><//
-    >`;
+    return html`<${Empty} title="There is no such page">
+      <a href=${link("overview")}>Go to the overview</a>
+    <//>`;
   }
   if (models.busy) return html`<${Skeleton} rows=${8} />`;
 
@@ -75,9 +75,9 @@ function Content({ page, parameters }) {
 function Sidebar({ page }) {
   const otherTheme = useTheme() === "dark" ? "light" : "dark";
   const entry = ([name, { title }]) => html`
-    <a href=${link(name)} aria-current=${name === page ? "page" : undefined}
-      ><${Icon} name=${name} />${title}</a
-    >
+    <a href=${link(name)} aria-current=${name === page ? "page" : undefined}>
+      <${Icon} name=${name} />${title}
+    </a>
   `;
   const entries = [...PAGES].map(entry);
   return html`

@@ -52,9 +52,9 @@ function Facts({ item }) {
       ${
         item?.expires_at &&
         html`
-          <${Badge} tone=${hasExpired ? "warning" : ""}
-            >${hasExpired ? "Expired " : "Expires "}<${When} time=${item.expires_at}
-          /><//>
+          <${Badge} tone=${hasExpired ? "warning" : ""}>
+            ${hasExpired ? "Expired " : "Expires "}<${When} time=${item.expires_at} />
+          <//>
         `
       }
     </span>
@@ -67,9 +67,9 @@ function Neighbours({ what }) {
   const about = isPopular
     ? "What is popular, as nothing places this item yet."
     : "They appeal to the same tastes. Scores are cosines.";
-  const session = html`<a class="button small" href=${link("session", { item_id: what.item_id })}
-    >Try in a session</a
-  >`;
+  const session = html`<a class="button small" href=${link("session", { item_id: what.item_id })}>
+    Try in a session
+  </a>`;
   return html`
     <${Card} title="Similar items" about=${about} controls=${session}>
       <${Loaded} from=${similar} rows=${10}>
@@ -94,9 +94,9 @@ function Audience({ what }) {
         ${({ users }) =>
           users.length
             ? html`<${Ranking} entries=${users} name=${(user) => html`<${UserLink} user=${user} />`} />`
-            : html`<${Empty} title="It has no audience"
-                >It is unavailable, everyone has seen it, or no model has been trained.<//
-              >`}
+            : html`<${Empty} title="It has no audience">
+                It is unavailable, everyone has seen it, or no model has been trained.
+              <//>`}
       <//>
     <//>
   `;

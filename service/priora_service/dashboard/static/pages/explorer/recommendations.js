@@ -54,10 +54,10 @@ function Recommended({ who, item, rank, scale }) {
       <details open=${open} onToggle=${(event) => setOpen(event.target.open)}>
         <summary>
           <span class="rank number">${rank}</span>
-          <span class="what"
-            ><span class="name">${nameOf(item)}</span>
-            ${item.new && html`<${Badge} tone="accent">New<//>`}</span
-          >
+          <span class="what">
+            <span class="name">${nameOf(item)}</span>
+            ${item.new && html`<${Badge} tone="accent">New<//>`}
+          </span>
           <${Score} item=${item} scale=${scale} />
           <${Icon} name="chevron" />
         </summary>
@@ -73,9 +73,9 @@ function Explanation({ who, itemId }) {
     const raising = history.filter(({ effect }) => effect > 0);
     return html`
       <p class="note">
-        <span
-          >${raising.length ? "Why: the interactions that add the most to its score" : "No single interaction raises its score."}</span
-        >
+        <span>
+          ${raising.length ? "Why: the interactions that add the most to its score" : "No single interaction raises its score."}
+        </span>
         <a href=${link("items", { item_id: itemId })}>Open the item</a>
       </p>
       <ul>

@@ -59,16 +59,16 @@ export function SessionPage({ parameters, models, model }) {
       <//>
       <${Card} title="Recommendations" about=${visit.data && describe(visit.data.now)}>
         <div ref=${list} tabindex="-1">
-          <${Loaded} from=${visit} rows=${SHOWN}
-            >${(data) => html`<${Offers} ...${data} onClick=${click} />`}<//
-          >
+          <${Loaded} from=${visit} rows=${SHOWN}>
+            ${(data) => html`<${Offers} ...${data} onClick=${click} />`}
+          <//>
         </div>
       <//>
     </div>
   `;
 }
 
-/** A model may learn only from ratings, or from some events. The latest interactions show which are in use. */
+/** A model may learn only from ratings, or from some events. The latest interactions show what is in use. */
 async function usualFeedback() {
   const { interactions } = await get("interactions", { limit: 1000 });
   const ratings = interactions.map(({ rating }) => rating).filter((rating) => rating !== null);

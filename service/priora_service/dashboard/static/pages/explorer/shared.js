@@ -41,9 +41,9 @@ export function Busiest({ kind, title }) {
             ? html`<ul class="tiles">
                 ${matches.map(entry)}
               </ul>`
-            : html`<${Empty} title="There are no ${kind} yet"
-                ><a href=${link("overview")}>See how to bring some in</a><//
-              >`}
+            : html`<${Empty} title="There are no ${kind} yet">
+                <a href=${link("overview")}>See how to bring some in</a>
+              <//>`}
       <//>
     <//>
   `;

@@ -35,9 +35,9 @@ export function UsersPage({ parameters, models, model }) {
 function Profile({ userId }) {
   const { data, error } = useLoad(() => get("users", { user_id: userId }), [userId]);
   if (error?.status === 404) return "Nothing is stored about this user.";
-  return html`<span class="tags"
-    >${data?.tags.length ? html`<${Tags} tags=${data.tags} />` : data && "No tags"}</span
-  >`;
+  return html`<span class="tags">
+    ${data?.tags.length ? html`<${Tags} tags=${data.tags} />` : data && "No tags"}
+  </span>`;
 }
 
 function User({ userId, model, parameters }) {

@@ -16,9 +16,9 @@ const EPOCHS = {
 };
 
 const Plot = ({ title, about, build, inputs }) => html`
-  <${Card} title=${title} about=${about}
-    ><${Chart} label="${title}. ${about}" build=${build} inputs=${inputs}
-  /><//>
+  <${Card} title=${title} about=${about}>
+    <${Chart} label="${title}. ${about}" build=${build} inputs=${inputs} />
+  <//>
 `;
 
 const along = (curve, key) =>

@@ -42,9 +42,9 @@ export function Runs({ training }) {
       <${Loaded} from=${training}>
         ${({ runs }) =>
           runs.length
-            ? html`<${Table} label="Training runs" columns=${["Run", "Asked for", "By", "Took", "Outcome"]}
-                >${runs.map(row)}<//
-              >`
+            ? html`<${Table} label="Training runs" columns=${["Run", "Asked for", "By", "Took", "Outcome"]}>
+                ${runs.map(row)}
+              <//>`
             : html`<${Empty} title="There has been no run yet" />`}
       <//>
     <//>

@@ -22,8 +22,8 @@ export function VersionDetail({ version }) {
       <p>Trained with ${version.algorithm}${work}. ${date(version.created_at)}</p>
     </div>
     <${Notice} tone=${version.passed ? "good" : "warning"}>
-      <strong>${version.passed ? "It passed the gate. " : "The gate refused it. "}</strong
-      >${version.reasons.join(" ")}
+      <strong>${version.passed ? "It passed the gate. " : "The gate refused it. "}</strong>
+      ${version.reasons.join(" ")}
     <//>
     ${warnings.map((warning) => html`<${Notice} tone="warning"><${Prose} text=${warning} /><//>`)}
     <div class="columns thirds">
@@ -80,9 +80,9 @@ function Settings({ version: { config, metrics } }) {
       ${
         convergence.length > 0 &&
         html`
-          <${Card} title="Convergence" about="An R-hat near 1 means that the sampler has settled."
-            ><${Facts} labels="long" pairs=${convergence}
-          /><//>
+          <${Card} title="Convergence" about="An R-hat near 1 means that the sampler has settled.">
+            <${Facts} labels="long" pairs=${convergence} />
+          <//>
         `
       }
       <${Card} title="Settings"><${Facts} pairs=${settings.map(([key, value]) => [key, shown(value)])} /><//>

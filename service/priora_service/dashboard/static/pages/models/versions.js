@@ -14,9 +14,9 @@ export const Versions = ({ model, shown, actions }) => html`
         (version) => html`
           <tr key=${version.version} class=${version === shown ? "chosen" : ""}>
             <th scope="row">
-              <a href=${changed({ version: version.version })} aria-current=${version === shown}
-                >v${version.version}</a
-              >
+              <a href=${changed({ version: version.version })} aria-current=${version === shown}>
+                v${version.version}
+              </a>
               <span class="note beside">${version.algorithm}</span>
             </th>
             <td class="optional"><${When} time=${version.created_at} /></td>
@@ -39,9 +39,9 @@ function Quality({ evaluation }) {
 }
 
 const Verdict = ({ version: { passed, reasons } }) => html`
-  <span title=${reasons.join(" ")}
-    ><${Badge} tone=${passed ? "good" : "error"}>${passed ? "Passed" : "Refused"}<//></span
-  >
+  <span title=${reasons.join(" ")}>
+    <${Badge} tone=${passed ? "good" : "error"}>${passed ? "Passed" : "Refused"}<//>
+  </span>
 `;
 
 function Action({ version, live, actions }) {

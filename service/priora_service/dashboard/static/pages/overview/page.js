@@ -49,9 +49,8 @@ export function OverviewPage({ parameters, models }) {
 
 const Problem = ({ severity, model, message }) => html`
   <${Notice} tone=${severity}>
-    ${model && html`<a href=${link("models", { model })}>${model}</a>`}<${Prose}
-      text=${model ? `: ${message}` : message}
-    />
+    ${model && html`<a href=${link("models", { model })}>${model}</a>`}
+    <${Prose} text=${model ? `: ${message}` : message} />
   <//>
 `;
 
