@@ -60,7 +60,7 @@ def top_10(model: Artifact) -> None:
             ours.append(middle - start)
             found += len({items.ids[index] for index in best} & {item["item_id"] for item in answer["items"]})
     harness.print_table(
-        f"Top 10 of {len(items.ids):,} items, {model.algorithm} with 64 factors; recall {found / 10 / _QUERIES}",
+        f"Top 10 of {len(items.ids):,} items, {model.algorithm}, 64 factors; recall {found / 10 / _QUERIES}",
         (
             {
                 "Method": name,

@@ -42,6 +42,7 @@ class Load:
     writes: float = 0
     batch: int = 1
     key: str | None = None
+    beside: dict[str, Any] | None = None  # a batch query that another client sends again and again
 
 
 def trained(data: Path, name: str, options: argparse.Namespace) -> Artifact:
@@ -110,7 +111,10 @@ def wrk(load: Load, folder: Path, seconds: int) -> tuple[float, float]:
     ]
     command += ["-H", f"Authorization: Bearer {load.key}"] if load.key else []
     command += [load.url, str(load.writes), str(load.batch), folder / "user_ids", folder / "item_ids"]
-    rate, slow, failed = subprocess.check_output(command, text=True).splitlines()[-1].split()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
+        while load.beside and running.poll() is None:
+            httpx.post(f"{load.url}/batch", json=load.beside, timeout=60, trust_env=False).raise_for_status()
+        rate, slow, failed = running.communicate()[0].splitlines()[-1].split()
     if int(failed):
         sys.exit(f"{load.name}: {failed} requests failed")
     return float(rate), float(slow)
@@ -132,9 +136,14 @@ def requests(options: argparse.Namespace) -> None:
         loads = [
             Load("Empty FastAPI route", f"{peer}/health/ready"),
             Load("FastAPI and implicit", f"{peer}/v1/recommendations"),
-            Load("Priora", priora()[0]),
+            Load("Priora", plain := priora()[0]),
             Load("Priora, metrics off", priora(PRIORA_METRICS="false")[0]),
             Load("Priora, with a key", locked, key=key),
+            Load(
+                "Priora, beside batches of 6,040 users",
+                plain,
+                beside={"user_ids": arrays["user_ids"].tolist()},
+            ),
         ]
         writers = {"SQLite": priora()[0]}
         if options.postgres:

@@ -53,13 +53,14 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         lifespan=lifespan,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers={HTTPException: _as_problem},
     )
     app.state.worker = worker
     for router in _ROUTERS:
         app.router.routes.extend(router.routes)
     app.router.routes.extend(files.routes)
-    app.add_middleware(Gateway, worker=worker, routes=app.routes)
+    app.middleware_stack = Gateway(app.build_middleware_stack(), worker, app.routes)
     describe = app.openapi
     app.openapi = cache(lambda: _completed(describe()))  # type: ignore[method-assign]
     return app

@@ -12,6 +12,9 @@ from priora.store.changes import Changes
 from priora.store.database import Store
 from priora.store.log import Interaction, Receipt
 
+# Turns of the event loop take no time on an idle worker. On a busy one they let a larger group gather.
+_TURNS_TO_GATHER = 6
+
 
 class GroupCommit:
     def __init__(self, store: Store, on_commit: Callable[[Changes, int], None]) -> None:
@@ -31,6 +34,8 @@ class GroupCommit:
 
     async def _drain(self) -> None:
         while self._waiting:
+            for _ in range(_TURNS_TO_GATHER):
+                await asyncio.sleep(0)
             group, self._waiting = self._waiting, []
             committing = asyncio.wrap_future(self._thread.submit(self._commit, [batch for batch, _ in group]))
             await asyncio.wait([committing])

@@ -71,9 +71,9 @@ class Metrics:
         if self._is_on:
             self._latency_of(method, route, status).observe(seconds)
 
-    def observe_list(self, model: str, source: str) -> None:
+    def observe_lists(self, model: str, source: str, count: int = 1) -> None:
         if self._is_on:
-            self._answers_of(model, source).inc()
+            self._answers_of(model, source).inc(count)
 
     def observe_worker(self, models: LiveModels, database_is_up: bool) -> None:
         self._database.set(database_is_up)

@@ -18,7 +18,6 @@ from priora_service.recommender.space import Space
 
 # A new item is placed again after each of its first events. Later ones would hardly move it.
 _REFINING_EVENTS = 300
-_USERS_AT_ONCE = 5_000
 
 
 class Knowledge:
@@ -70,7 +69,8 @@ class Knowledge:
             if user_id is not None:
                 lost.update(self._drop(user_id, lost_item_id, tail_size))
                 changed_users[user_id] = None
-        self._recount(list(changed_users), np.array([*met, *lost], np.int32))
+        for before, after in tail.recount(self.histories.feedback):
+            shelf.count(before, after)
         refined = {index for index in met if index >= shelf.trained and index not in self._settled}
         for index in edited | refined | lost:
             self._review(index)
@@ -88,11 +88,6 @@ class Knowledge:
             return self.histories.drop(user_id, None, tail_size)
         index = self.shelf.find(item_id)
         return self.histories.drop(user_id, -1 if index is None else index, tail_size)
-
-    def _recount(self, user_ids: list[str], item_index: Ints) -> None:
-        for start in range(0, len(user_ids) if len(item_index) else 0, _USERS_AT_ONCE):
-            some = user_ids[start : start + _USERS_AT_ONCE]
-            self.shelf.count(*self.histories.tail.recount(some, item_index, self.histories.feedback))
 
     def _review(self, index: int) -> None:
         """Place an item if it is new, and then offer it."""

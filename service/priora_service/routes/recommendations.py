@@ -1,5 +1,11 @@
 """Asking a model."""
 
+import asyncio
+from collections import Counter
+
+from pydantic_core import to_json
+from starlette.responses import Response
+
 from priora_service.operations import Here, InQuery, router
 from priora_service.recommender import answers, explanation, lists, neighbours, pairs, queries
 
@@ -10,7 +16,7 @@ reads = router("Recommendations", "read")
 async def recommend(worker: Here, query: InQuery[queries.ListQuery]) -> answers.Recommendations:
     """The best items for a user. An unknown user gets what is popular."""
     answer = await worker.answer(lists.recommend, query)
-    worker.metrics.observe_list(query.model, answer["source"])
+    worker.metrics.observe_lists(query.model, answer["source"])
     return answer
 
 
@@ -20,14 +26,14 @@ async def recommend_for_session(worker: Here, query: queries.SessionQuery) -> an
     return await recommend(worker, query)
 
 
-@reads.post("/v1/recommendations/batch")
-async def recommend_batch(worker: Here, query: queries.BatchQuery) -> answers.Batch:
+@reads.post("/v1/recommendations/batch", response_model=answers.Batch)
+async def recommend_batch(worker: Here, query: queries.BatchQuery) -> Response:
     """A list for each of many users, all from one version."""
     answer = await worker.answer(lists.recommend_batch, query)
-    for result in answer["results"]:
-        if result["source"]:
-            worker.metrics.observe_list(query.model, result["source"])
-    return answer
+    for source, count in Counter(result["source"] for result in answer["results"]).items():
+        if source:
+            worker.metrics.observe_lists(query.model, source, count)
+    return await asyncio.to_thread(_in_pieces, answer)
 
 
 @reads.get("/v1/preference")
@@ -58,3 +64,10 @@ async def find_audience(worker: Here, query: InQuery[queries.AudienceQuery]) -> 
 async def explain(worker: Here, query: InQuery[queries.ExplanationQuery]) -> answers.Explanation:
     """An item's rank in a user's list and the history behind it, or the rule that removed it."""
     return await worker.answer(explanation.explain, query)
+
+
+def _in_pieces(batch: answers.Batch) -> Response:
+    """Turned into JSON in one call, a large batch would keep the interpreter from every other request."""
+    results = b",".join([to_json(result) for result in batch["results"]])
+    body = b'{"model_version":%b,"results":[%b]}' % (to_json(batch["model_version"]), results)
+    return Response(body, media_type="application/json")
