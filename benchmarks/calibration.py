@@ -1,0 +1,64 @@
+"""Whether pairwise probabilities come true, on test pairs that neither the fit nor its calibration saw."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.datasets import LOADERS
+from benchmarks.harness import parser, print_table
+from priora.model.calibration import Calibration
+from priora.model.factor_model import FactorModel
+from priora.model.feedback import FeedbackRules
+from priora_trainer.algorithms import NAMES, find
+from priora_trainer.comparison import calibrated_baseline
+from priora_trainer.evaluation.calibration import predict_ratings, reliability
+from priora_trainer.evaluation.held_out import HeldOut
+from priora_trainer.evaluation.hiding import hide
+from priora_trainer.evaluation.split import Split
+from priora_trainer.pipeline import train
+from priora_trainer.recipe import Recipe
+
+
+def row(name: str, model: FactorModel, test: HeldOut) -> dict[str, object]:
+    raw = replace(model, calibration=Calibration())
+    before, after = reliability(raw, test), reliability(model, test)
+    assert before and after
+    predicted, reach = predict_ratings(model, test)
+    covered = (
+        {} if reach is None else {"in 90% interval": np.mean(abs(predicted - test.hidden.values) <= reach)}
+    )
+    return {
+        "algorithm": name,
+        "error, raw": before.calibration_error,
+        "error, calibrated": after.calibration_error,
+        "log loss": after.log_loss.value,
+        **covered,
+    }
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--sets", nargs="+", choices=LOADERS, default=["ml-100k", "ml-1m", "gowalla"])
+    arguments.add_argument("--algorithms", nargs="+", choices=NAMES, default=NAMES)
+    arguments.add_argument("--published", action="store_true", help="test on each set's own split")
+    options, rules = arguments.parse_args(), FeedbackRules()
+    for set_name in options.sets:
+        data = LOADERS[set_name](options.data)
+        if not options.published:
+            data = replace(data, is_test=hide(data.snapshot.events, "recent", seed=1)[0])
+        for target in "rating", "ranking":
+            test = Split(data.snapshot, rules, target, data.is_test).known()
+            if not len(test):
+                continue
+            models = {
+                name: train(data.train, Recipe(find(name), rules), threads=options.threads).model
+                for name in options.algorithms
+                if find(name).target == target
+            }
+            if target == "rating":
+                models["biases"] = calibrated_baseline(data.train, rules, target)
+            print_table(f"{set_name}, {target}", (row(name, model, test) for name, model in models.items()))
+
+
+if __name__ == "__main__":
+    main()
