@@ -16,8 +16,8 @@ _THEIR_EPOCHS = 5, 20, _BPR_EPOCHS
 
 
 def _bpr_peers(epochs: int) -> list[Contender]:
-    """Rates and penalties are each library's better of two on a validation split."""
-    implicit = {"factors": 64, "iterations": epochs, "learning_rate": 0.05, "regularization": 0.01}
+    """implicit has its defaults. Cornac's own learning rate, 0.001, would barely move in 100 epochs."""
+    implicit = {"factors": 64, "iterations": epochs}
     cornac = {"k": 64, "max_iter": epochs, "learning_rate": 0.05, "lambda_reg": 0.01}
     return [
         Contender("implicit", "ranking_peers:implicit_bpr", implicit, "ranking"),

@@ -52,7 +52,7 @@ def accuracy(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def macau(options: argparse.Namespace) -> Iterator[Row]:
-    """RMSE on a fifth of the items, wholly held out. SMURFF's time includes scoring a tenth of their ratings."""
+    """RMSE on a tenth of the ratings of wholly held-out items. SMURFF's time includes scoring those."""
     for name in options.sets:
         snapshot = LOADERS[name](options.data).snapshot
         new, tags = _a_fifth(snapshot.events.item_index), snapshot.item_tags

@@ -161,7 +161,8 @@ def warm_start(options: argparse.Namespace) -> Iterator[Row]:
     live = train(earlier, recipe, evaluate=False, threads=options.threads).artifact(earlier)
     for start, previous in ("cold", None), ("warm", live):
         trained = train(data.train, recipe, evaluate=False, live=previous, threads=options.threads)
-        yield {"start": start, "seconds": trained.metrics["seconds"], **figures(trained.model, test)}
+        seconds, diagnostics = trained.metrics["seconds"], trained.metrics["diagnostics"]
+        yield {"start": start, "seconds": seconds, **figures(trained.model, test), **diagnostics}
 
 
 def speed(options: argparse.Namespace) -> Iterator[Row]:

@@ -111,7 +111,7 @@ def largest_shift(model):
             matrices[0].values[:], matrices[1].values[:] = ratings[RATED], ratings.T[RATED.T]
             before = summary(chain, ratings)
             for _ in range(SWEEPS):
-                sweep(chain, workers)
+                sweep(chain)
             pairs.append([before, summary(chain, ratings)])
     ranks = stats.rankdata(np.reshape(pairs, (2 * RUNS, -1)), axis=0).reshape(RUNS, 2, -1) / (2 * RUNS)
     moves = np.diff(np.concatenate([ranks, np.abs(ranks - 0.5)], axis=2), axis=1)[:, 0]

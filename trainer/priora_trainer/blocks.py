@@ -15,9 +15,9 @@ from priora_trainer.workers import Workers
 Update: TypeAlias = Callable[..., float]
 """Called as `update(number, cells, shared, rows, *beside)` for a block. It writes to `rows` alone."""
 
-# Work is counted in cells. A smaller block would spend too much of its time in Python.
+# Work is counted in cells. With smaller blocks, threads would often wait for each other's Python.
 _WORK_OF_A_ROW = 48
-_LEAST_WORK = 1 << 16
+_LEAST_WORK = 1 << 17
 _MOST_BLOCKS = 256
 
 

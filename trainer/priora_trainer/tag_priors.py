@@ -18,7 +18,7 @@ from priora_trainer.kernels.tag_weights import draw_tag_weights
 from priora_trainer.kernels.vectors import aligned_zeros, padded
 from priora_trainer.tag_shares import tag_shares
 
-_PENALTIES = (30, 10, 3, 1, 0.3, 0.1)
+_PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 _SWEEPS_FOR_EACH_PENALTY, _FINAL_SWEEPS = 3, 6
 _LEFT_OUT = 0.2
 # A tag should stand for the items that people take up, more than for those that nobody does.

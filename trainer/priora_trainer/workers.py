@@ -13,7 +13,7 @@ from priora.processors import available_threads
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_ROWS_PER_TASK = 2048
+_ROWS_PER_TASK = 8192
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Workers:
         return [results[index] for index in range(len(listed))]
 
     def map_rows(self, work: Callable[[slice], Result], count: int) -> list[Result]:
-        """`map` over so many rows of a dense array, in runs that stay in a processor's cache."""
+        """`map` over so many rows of a dense array, in runs that are worth waking a thread for."""
         return self.map(work, (slice(at, at + _ROWS_PER_TASK) for at in range(0, count, _ROWS_PER_TASK)))
 
 

@@ -40,7 +40,8 @@ def half_widths(model: FactorModel, users: Rows, items: Rows, level: float = DEF
     if draws is None or model.noise is None:
         return None
     deviations = -NormalDist().inv_cdf((1 - level) / 2) * model.calibration.interval_scale
-    return deviations * np.sqrt(variance(draws) + model.noise**2)
+    reach: Floats = deviations * np.sqrt(variance(draws) + model.noise**2)
+    return reach
 
 
 def preference_margins(model: FactorModel, users: Rows, items_a: Rows, items_b: Rows) -> Floats:
@@ -49,7 +50,8 @@ def preference_margins(model: FactorModel, users: Rows, items_a: Rows, items_b: 
     draws_a, draws_b = score_draws(users, items_a), score_draws(users, items_b)
     if draws_a is None or draws_b is None or model.noise is None:
         return margins
-    return _PROBIT_TO_LOGIT * margins / np.sqrt(variance(draws_a - draws_b) + 2 * model.noise**2)
+    spread: Floats = np.sqrt(variance(draws_a - draws_b) + 2 * model.noise**2)
+    return _PROBIT_TO_LOGIT * margins / spread
 
 
 def preferences(model: FactorModel, users: Rows, items_a: Rows, items_b: Rows) -> Floats:

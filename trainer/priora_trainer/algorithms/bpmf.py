@@ -20,20 +20,20 @@ import numpy as np
 
 from priora_trainer.algorithms.algorithm import Algorithm, Epoch, Range, Run
 from priora_trainer.dataset import Dataset
-from priora_trainer.gibbs.chain import Chain, Half
+from priora_trainer.gibbs.chain import Chain
 from priora_trainer.gibbs.population import Hyperprior
 from priora_trainer.gibbs.sampling import GibbsConfig, sample
 from priora_trainer.gibbs.scales import InverseWishart, Lkj
-from priora_trainer.workers import Workers
 
 
 class BpmfConfig(GibbsConfig):
     covariance: Literal["inverse-wishart", "lkj"] = "inverse-wishart"
 
 
-def sweep(chain: Chain, workers: Workers) -> None:
+def sweep(chain: Chain) -> None:
     users, items = chain.users, chain.items
-    workers.map(Half.draw_population, [users, items])  # μᵤ, Σᵤ | U  and  μᵥ, Σᵥ | V
+    users.draw_population()  # μᵤ, Σᵤ | U
+    items.draw_population()  # μᵥ, Σᵥ | V
     chain.draw_rows(users, given=items)  # U | V, μᵤ, Σᵤ, σ
     squared_error = chain.draw_rows(items, given=users)  # V | U, μᵥ, Σᵥ, σ
     chain.draw_noise(squared_error)  # σ | U, V

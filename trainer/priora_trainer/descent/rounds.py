@@ -69,7 +69,7 @@ def _in_rounds(work: Callable[[int, int], float], count: int, workers: Workers) 
     """A block waits only for the two that last had its band and its group, not for a whole round."""
     done = {block: Event() for block in product(range(count), repeat=2)}
 
-    def when_free(block: tuple[int, int]) -> float:
+    def when_free(block: tuple[int, ...]) -> float:
         turn, band = block
         try:
             if turn:

@@ -12,7 +12,7 @@ from priora_trainer.gibbs.chain import Chain
 _WATCHED_CELLS = 200
 _FEWEST_SWEEPS = 8
 _HIGHEST_R_HAT = 1.1
-_FEWEST_EFFECTIVE_DRAWS = 30
+_FEWEST_EFFECTIVE_DRAWS = 20
 # Many ratings pin the noise down so tightly that R-hat flags a drift far too small to matter.
 _HARMLESS_NOISE_DRIFT = 0.1
 

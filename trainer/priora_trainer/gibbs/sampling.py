@@ -17,7 +17,6 @@ from priora_trainer.gibbs.diagnostics import Traces
 from priora_trainer.gibbs.population import Hyperprior, Population
 from priora_trainer.gibbs.posterior import Posterior
 from priora_trainer.gibbs.warm_start import resume
-from priora_trainer.workers import Workers
 
 
 class GibbsConfig(Config):
@@ -35,7 +34,7 @@ def sample(
     run: Run,
     hyperprior: Hyperprior,
     first_spreads: Floats,
-    sweep: Callable[[Chain, Workers], None],
+    sweep: Callable[[Chain], None],
 ) -> Iterator[Epoch]:
     rng = np.random.default_rng(config.seed)
     chains = start_chains(dataset, config, run, hyperprior, first_spreads, rng)
@@ -54,7 +53,7 @@ def sample(
 
     for epoch in range(config.epochs):
         for chain in chains:
-            sweep(chain, run.workers)
+            sweep(chain)
         if epoch >= burn_in:
             traces.add(chains)
             for chain in chains:

@@ -120,7 +120,7 @@ def _logistic_step(
 
 
 @kernel
-def blend(average: Floats, latest: Floats, share: float) -> None:
+def blend(average: Floats, latest: Floats, share: np.float32) -> None:
     """Move all columns of `average` but its last this share of the way to `latest`."""
     for row in range(len(average)):
         for k in range(average.shape[1] - 1):

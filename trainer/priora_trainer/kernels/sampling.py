@@ -68,7 +68,7 @@ def draw(
 
     A positive whose user has nothing else left in the group sits this epoch out.
     """
-    size = 0
+    size = np.int64(0)
     for squad in squads:
         size += np.int64(starts[squad, group + 1] - starts[squad, group])
     examples, seen_by = np.empty((size, NEGATIVES + negatives), np.uint32), np.empty(len(members), np.uint64)
