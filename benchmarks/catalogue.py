@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -18,6 +19,7 @@ from priora.model.artifact import Artifact
 from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Events, Snapshot, Tags
 from priora.model.vocabulary import Vocabulary
+from priora.store import catalogue
 from priora_service.recommender import lists
 from priora_service.recommender.knowledge import Knowledge
 from priora_service.recommender.queries import ListQuery
@@ -73,13 +75,24 @@ def top_10(model: Artifact) -> None:
     )
 
 
+def _listing(item_id: str, row: int) -> dict[str, object]:
+    tags = [f"topic-{row % 100}", f"city-{row % 997}", f"level-{row % 3}"]
+    return {"item_id": item_id, "title": f"Generated listing number {row}", "tags": tags}
+
+
 def memory(model: Artifact) -> None:
     with TemporaryDirectory() as folder, Deployment(Path(folder, "home")) as deployment:
-        publish(deployment.open_store(), model)
+        store, ids = deployment.open_store(), model.model.items.ids
+        for start in range(0, len(ids), 10_000):
+            rows = [_listing(ids[row], row) for row in range(start, min(start + 10_000, len(ids)))]
+            position = catalogue.put(store, catalogue.Item, rows)
+        publish(store, replace(model, position=position))
+        started = perf_counter()
         client = deployment.serve("--workers", 2)
         workers = wait_for(
             lambda: len(pids := re.findall(r'version 1", "pid": (\d+)', client.process.log)) == 2 and pids
         )
+        seconds = perf_counter() - started
         for row in range(_QUERIES):
             asked = {"user_id": model.model.users.ids[row]}
             client.get(
@@ -88,7 +101,7 @@ def memory(model: Artifact) -> None:
         files = sum(file.stat().st_size for file in Path(folder).rglob("*.npy"))
         statuses = [Path(f"/proc/{pid}/status").read_text() for pid in workers]
     harness.print_table(
-        f"Two workers on a model of {files >> 20:,} MB",
+        f"Two workers, a {files >> 20:,} MB model, a title and 3 tags an item; ready in {seconds:.0f} s",
         (
             {
                 "Worker": number,

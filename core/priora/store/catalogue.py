@@ -1,11 +1,11 @@
 """What is known of items and users apart from their interactions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from priora.store import log, positions
+from priora.store import exports, log, positions
 from priora.store.database import Store, in_pieces, upsert
 from priora.store.tables import items, users
 
@@ -60,6 +60,12 @@ def changed_after(connection: sa.Connection, kind: type[Entry], position: int) -
     table = _TABLES[kind]
     query = sa.select(*table.c[kind._fields]).where(table.c.position > position)
     return [kind(*row) for row in connection.execute(query.order_by(table.c.position, table.c[0]))]
+
+
+def unchanged_after(connection: sa.Connection, kind: type[Entry], position: int) -> Iterator[Entry]:
+    table = _TABLES[kind]
+    query = sa.select(*table.c[kind._fields]).where(table.c.position <= position)
+    return (kind(*row) for batch in exports.batches(connection, query) for row in batch)
 
 
 def delete_item(store: Store, item_id: str) -> log.Deleted:

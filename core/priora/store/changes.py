@@ -67,14 +67,11 @@ class Changes:
     users: Sequence[User]
 
 
-def read_changes(store: Store, after: int, catalogue_after: int | None = None) -> Changes | None:
-    """What has happened since a position, or None if nothing has. The catalogue can be read from another."""
-    catalogue_after = after if catalogue_after is None else catalogue_after
+def read_changes(store: Store, after: int) -> Changes | None:
+    """What has happened since a position, or None if nothing has."""
     with store.read() as connection:
         position = positions.current(connection)
-        if position <= min(after, catalogue_after):
-            return None
-        return _read(connection, position, after, catalogue_after)
+        return _read(connection, position, after, after) if position > after else None
 
 
 def read_with_catalogue(store: Store, after: int) -> Changes:

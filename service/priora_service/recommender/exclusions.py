@@ -52,7 +52,7 @@ class Exclusions:
         if shelf.is_deleted(item_id):
             return "deleted"
         if index is None or index >= self.size or not shelf.is_available(index):
-            entry = shelf.entry(index)
+            entry = None if index is None else shelf.entries.terms(index)
             return "unknown" if entry is None else "hidden" if entry.hidden else "expired"
         broken = [rule for rule, barred in self._barred if index in barred]
         broken += [rule for rule, required in self._required if index not in required]

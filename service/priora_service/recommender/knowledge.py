@@ -1,5 +1,7 @@
 """One version of a model, kept up to date with the log."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from priora.model.arrays import Floats, Ints
@@ -10,6 +12,7 @@ from priora.model.interactions import Events, History
 from priora.model.prior import Prior
 from priora.model.rows import Evidence, Rows
 from priora.model.vocabulary import Vocabulary
+from priora.store.catalogue import Item, User
 from priora.store.changes import Changes
 from priora_service.recommender.histories import Histories
 from priora_service.recommender.people import People, Profile
@@ -52,6 +55,14 @@ class Knowledge:
         factors = np.zeros((len(index), 1), np.float32)
         factors[index >= 0, 0] = self.shelf.popularity[index[index >= 0]]
         return Rows(factors)
+
+    def read_catalogue(self, items: Iterable[Item], users: Iterable[User]) -> None:
+        """The rows that are no newer than the model. They are taken one by one, as they can be millions."""
+        for index in map(self.shelf.put, items):
+            if index is not None:
+                self._review(index)
+        for user in users:
+            self.people.set_tags(user.user_id, user.tags)
 
     def apply(self, changes: Changes) -> None:
         shelf, tail = self.shelf, self.histories.tail
@@ -97,7 +108,7 @@ class Knowledge:
         if index >= self.shelf.trained:
             limit = _REFINING_EVENTS if self.model.items.rule else 1
             events = self.histories.tail.of_new_item(index, limit)
-            self.space.place(index, self.shelf.tags(index), self._evidence(index, events))
+            self.space.place(index, self.shelf.entries.tags(index), self._evidence(index, events))
             (self._settled.add if len(events) == limit else self._settled.discard)(index)
             has_events |= len(events) > 0
         self.shelf.offer(index, has_events)

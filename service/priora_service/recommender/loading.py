@@ -1,7 +1,7 @@
 """Building a model's knowledge from a store, and bringing it up to date."""
 
 from priora.config.settings import DEFAULT_MODEL, Settings
-from priora.store import registry
+from priora.store import catalogue, registry
 from priora.store.changes import read_changes
 from priora.store.database import Store
 from priora_service.recommender.knowledge import Knowledge, untrained
@@ -12,8 +12,12 @@ def load(store: Store, settings: Settings, name: str, live: tuple[int, str] | No
     rules = settings.feedback_rules(name)
     version, artifact = (live[0], store.files.load(live[1])) if live else (None, untrained(rules))
     knowledge = Knowledge(artifact, version, rules, settings.new_item_share)
-    if changes := read_changes(store, artifact.position, catalogue_after=0):
-        knowledge.apply(changes)
+    with store.read() as connection:
+        knowledge.read_catalogue(
+            catalogue.unchanged_after(connection, catalogue.Item, artifact.position),
+            catalogue.unchanged_after(connection, catalogue.User, artifact.position),
+        )
+    catch_up(store, knowledge)
     return knowledge
 
 

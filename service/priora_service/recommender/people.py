@@ -48,7 +48,8 @@ class People:
         self._model = artifact.model
         self._rules = rules
         self._shelf, self._space, self._histories = shelf, space, histories
-        self._tags: dict[str, tuple[str, ...]] = {}
+        self._tags: dict[str, tuple[str, ...]] = {}  # of users who have no row in the model
+        self._tags_by_row: list[tuple[str, ...]] = [()] * len(self._model.users.ids)
         self._tag_sets: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._next_revision = count().__next__
         self._cache: OrderedDict[str, _Cached] = OrderedDict()
@@ -112,13 +113,17 @@ class People:
             order = keys.argsort()
             item_index, values, is_new = item_index[order], values[order], is_new[order]
         evidence = Evidence(self._space.rows(item_index), np.where(is_new, -1, item_index), values)
-        return self._model.place_user(evidence, self._tags.get(user_id, ()))
+        return self._model.place_user(evidence, self._tags_of(user_id))
 
     def set_tags(self, user_id: str, tags: Sequence[str]) -> None:
         known = tuple(tag for tag in tags if tag in self._model.users.prior.tags)
-        if known == self._tags.get(user_id, ()):
+        if known == self._tags_of(user_id):
             return
-        self._tags[user_id] = self._tag_sets.setdefault(known, known)
+        known = self._tag_sets.setdefault(known, known)
+        if (row := self._model.users.ids.row(user_id)) is None:
+            self._tags[user_id] = known
+        else:
+            self._tags_by_row[row] = known
         if user_id in self.revisions or self.trained_row(user_id) is None:
             self.touch(user_id)
 
@@ -127,6 +132,12 @@ class People:
 
     def forget_places(self) -> None:
         self._cache = OrderedDict()
+
+    def _tags_of(self, user_id: str) -> tuple[str, ...]:
+        if not len(self._model.users.prior.tags):
+            return ()
+        row = self._model.users.ids.row(user_id)
+        return self._tags.get(user_id, ()) if row is None else self._tags_by_row[row]
 
     def _cached(self, user_id: str) -> Profile | None:
         cached = self._cache.get(user_id)
@@ -155,7 +166,7 @@ class People:
             source, place = "model", self._model.users.rows.take(slice(row, row + 1))
         elif can_fold_in and len(feedback.values):
             source, place = "fold-in", self.place(user_id, feedback.item_index, feedback.values)
-        elif tags := self._tags.get(user_id):
+        elif tags := self._tags_of(user_id):
             source, place = "profile", self._model.place_user(None, tags)
         else:
             source, place = "popular", self._stranger.row

@@ -1,6 +1,5 @@
 """The items: their indices, what the catalogue says of them, and which can be recommended now."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from priora.model.arrays import Floats, Ints
 from priora.model.factor_model import Side
 from priora.store.catalogue import Item
 from priora_service.recommender.cursor import fingerprint
+from priora_service.recommender.entries import Entries
 from priora_service.recommender.growth import with_room
 
 _NEVER, _FOREVER = 0, np.iinfo(np.int64).max
@@ -36,13 +36,12 @@ class Shelf:
         self.retired = np.zeros(self.size, bool)
         self.popularity: Floats = np.log1p(trained.counts, dtype=np.float32)
         self.new_fingerprints: Ints = np.zeros(0, np.int64)
+        self.entries = Entries()
         self._ids = trained.ids
         self._new_ids: list[str] = []
         self._new: dict[str, int] = {}
         self._audience = trained.counts.astype(np.int32)
-        self._entries: dict[int, Item] = {}
         self._deleted: set[str] = set()
-        self._tagged: dict[str, set[int]] = {}
         self._tag_arrays: dict[str, tuple[int, Ints]] = {}
         self._available_until = np.full(self.size, _FOREVER)
         self._revision = 0
@@ -73,25 +72,16 @@ class Shelf:
     def item_id(self, index: int) -> str:
         return self._ids[index] if index < self.trained else self._new_ids[index - self.trained]
 
-    def entry(self, index: int | None) -> Item | None:
-        return None if index is None else self._entries.get(index)
-
     def title(self, index: int | None) -> str | None:
-        entry = self.entry(index)
-        return None if entry is None else entry.title
-
-    def tags(self, index: int) -> Sequence[str]:
-        entry = self.entry(index)
-        return () if entry is None else entry.tags
+        return None if index is None else self.entries.title(index)
 
     def tagged(self, tag: str) -> Ints:
-        revision, members = self._revision, self._tagged.get(tag)
-        if members is None:
-            return np.empty(0, np.intp)
-        cached = self._tag_arrays.get(tag)
-        if cached is None or cached[0] != revision:
-            cached = self._tag_arrays[tag] = revision, np.array(list(members), np.intp)
-        return cached[1]
+        revision, cached = self._revision, self._tag_arrays.get(tag)
+        if cached is not None and cached[0] == revision:
+            return cached[1]
+        if len(members := self.entries.tagged(tag)):
+            self._tag_arrays[tag] = revision, members
+        return members
 
     def is_deleted(self, item_id: str) -> bool:
         return item_id in self._deleted
@@ -138,12 +128,12 @@ class Shelf:
             return self.find(item.item_id)
         self._deleted.discard(item.item_id)
         index = self.add(item.item_id)
-        self._file(index, item._replace(tags=tuple(map(sys.intern, item.tags))))
+        self._file(index, item)
         return index
 
     def offer(self, index: int, has_events: bool) -> None:
         """Make an item as available as its entry says. Without an entry, it exists by its events."""
-        if (entry := self._entries.get(index)) is None:
+        if (entry := self.entries.terms(index)) is None:
             until = _FOREVER if has_events and self.item_id(index) not in self._deleted else _NEVER
         else:
             until = _NEVER if entry.hidden else _FOREVER if entry.expires_at is None else entry.expires_at
@@ -159,13 +149,5 @@ class Shelf:
             self.popularity[changed] = np.log1p(self._audience[changed], dtype=np.float32)
 
     def _file(self, index: int, item: Item | None) -> None:
-        before, after = set(self.tags(index)), set(item.tags if item else ())
-        for tag in after - before:
-            self._tagged.setdefault(tag, set()).add(index)
-        for tag in before - after:
-            self._tagged[tag].discard(index)
-        if item is None:
-            self._entries.pop(index, None)
-        else:
-            self._entries[index] = item
+        self.entries.file(index, item)
         self._revision += 1
