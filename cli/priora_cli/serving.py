@@ -1,5 +1,6 @@
 """`priora serve` and `priora recommend`."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -75,7 +76,9 @@ def recommend(
         knowledge = loading.load_live(store, settings, model)
         user_ids = chosen if user or users_file else mailing.every_user(store, knowledge)
     with progress_bar() as progress:
-        rows = mailing.rows(knowledge, user_ids, options, max_per_item)
+        rows = _noting_users(
+            mailing.rows(knowledge, user_ids, options, max_per_item), served := set[object]()
+        )
         count = write_rows(
             file, mailing.COLUMNS, progress.track(rows, len(user_ids) * options.k, description="Ranking")
         )
@@ -84,7 +87,15 @@ def recommend(
         if knowledge.version is None
         else f"version {knowledge.version}"
     )
-    stderr.print(f"Wrote {count:,} recommendations for {len(user_ids):,} users, from {origin}.")
+    stderr.print(f"Wrote {count:,} recommendations for {len(served):,} users, from {origin}.")
+    if without := len(user_ids) - len(served):
+        stderr.print(f"No item was left for {without:,} more, who are not in the file.")
+
+
+def _noting_users(rows: Iterable[Sequence[object]], users: set[object]) -> Iterator[Sequence[object]]:
+    for row in rows:
+        users.add(row[0])
+        yield row
 
 
 def _chosen_users(named: list[str], file: Path | None) -> list[str]:

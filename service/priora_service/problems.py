@@ -15,6 +15,7 @@ from priora_service.recommender.answers import documented
 
 MEDIA_TYPE = "application/problem+json"
 _MOST_FAULTS = 20
+_PLAINER = {"extra_forbidden": "this route has no such parameter; /docs lists those that it has"}
 _STATUSES = {
     errors.InvalidInput: HTTPStatus.UNPROCESSABLE_ENTITY,
     errors.NotFound: HTTPStatus.NOT_FOUND,
@@ -67,6 +68,9 @@ def _faults(error: ValidationError) -> list[Fault]:
     """The input is left out: it may be huge, or impossible to write as JSON."""
     found = error.errors(include_url=False, include_context=False, include_input=False)
     return [
-        Fault(field=".".join(map(str, e["loc"]))[:200], message=e["msg"].removeprefix("Value error, "))
+        Fault(
+            field=".".join(map(str, e["loc"]))[:200],
+            message=_PLAINER.get(e["type"], e["msg"].removeprefix("Value error, ")),
+        )
         for e in found[:_MOST_FAULTS]
     ]

@@ -116,4 +116,6 @@ def test_a_mailing_has_the_served_lists_and_respects_a_cap(deployment, tmp_path)
     assert [(r["user_id"], r["item_id"]) for r in rows()] == [(u, i) for u in served for i in served[u]]
     capped = rows("--max-per-item", 1, "--user", "u", "--user", "newcomer")
     assert (len(capped), set(Counter(row["item_id"] for row in capped).values())) == (6, {1})
+    ran_out = deployment.run("recommend", "-k", 20, "--max-per-item", 1, "--user", "u", "--user", "newcomer")
+    assert "12 recommendations for 1 users" in ran_out.stderr and "left for 1 more" in ran_out.stderr
     assert "k:" in deployment.run("recommend", "-k", 0, check=False).stderr

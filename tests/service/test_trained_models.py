@@ -50,6 +50,8 @@ def test_trained_and_new_users_and_sessions_get_their_own_taste(sites, model):
             site.post("recommendations", {"history": history, "k": 3, "model": model})["items"]
             == answer["items"]
         )
+        bare = site.post("recommendations", {"history": [f"{taste}1", f"{taste}2"], "k": 3, "model": model})
+        assert bare["items"] == answer["items"]
         assert initials(ids(site.get("similar-items", item_id=f"{taste}3", k=5, model=model))) == {taste}
         audience = site.get("audience", item_id=f"{taste}3", k=100, model=model)["users"]
         assert initials([u["user_id"] for u in audience if " " not in u["user_id"]][:5]) == {taste.lower()}
@@ -170,3 +172,17 @@ def test_new_items_and_users_are_placed_by_their_tags_and_then_by_interactions(t
                 for c in (None, other)
             )
             assert here == there
+
+
+def test_a_bare_id_in_a_session_counts_as_an_event_that_the_model_learns_from(tmp_path):
+    with Site(
+        home=tmp_path, events={"no": {"dislike": True}}, models={"default": {"events": ["no", "buy"]}}
+    ) as site:
+        site.add("u", "a", "b", event="buy")
+        site.plant()
+        bare, bought, unnamed = (
+            site.post("recommendations", {"history": [entry]})
+            for entry in ("a", {"item_id": "a", "event": "buy"}, {"item_id": "a"})
+        )
+        assert bare == bought
+        assert (bare["source"], unnamed["source"]) == ("fold-in", "popular")

@@ -49,6 +49,19 @@ def test_it_trains_when_due_and_skips_when_nothing_has_changed(store):
     assert history(store) == [("schedule", "published")]
 
 
+def test_after_a_release_the_next_run_goes_live_though_nothing_is_new(store):
+    hourly = scheduler(store)
+    for hours in (0, 1):
+        post(store)
+        hourly.tick(START + hours * HOUR)
+        registry.roll_back(store, "default", 1)
+    hourly.tick(START + 2 * HOUR)
+    registry.release(store, "default")
+    for hours in (3, 4):
+        hourly.tick(START + hours * HOUR)
+    assert [status for _, status in history(store)] == ["published", "held", "published"]
+
+
 def test_tuned_settings_count_as_a_change(store):
     post(store)
     hourly = scheduler(store)

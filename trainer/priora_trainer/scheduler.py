@@ -52,7 +52,9 @@ class Scheduler:
         if now >= self.next_run_at:
             self._pull_sources()
             for name in self._model_names():
-                if self._has_changed(name):
+                if not log.count_since(self.store, 0, at_most=1) and not self._trained_position(name):
+                    logger.info("Skipped %s: there are no interactions yet", name)
+                elif self._has_changed(name) or self._was_released(name):
                     self._queue(name, "schedule")
                 else:
                     logger.info("Skipped %s: nothing has changed", name)
@@ -86,11 +88,15 @@ class Scheduler:
         return hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
 
     def _has_changed(self, name: str) -> bool:
-        if not log.count_since(self.store, 0, at_most=1) and not self._trained_position(name):
-            return False
         recipe = self._recipe(name)
         new_recipe = self.recipes.setdefault(name, recipe) != recipe
         return new_recipe or positions.latest(self.store) > self._trained_position(name)
+
+    def _was_released(self, name: str) -> bool:
+        """Whether a rollback has ended, and left a version that it held back waiting."""
+        newest = registry.all_versions(self.store, name)[:1]
+        is_held_back = any(version.passed and version.promoted_at is None for version in newest)
+        return is_held_back and not registry.get_model(self.store, name).pinned
 
     def _queue(self, name: str, trigger: runs.Trigger) -> None:
         if not runs.recent(self.store, name, runs.UNFINISHED):

@@ -18,13 +18,13 @@ ROLES = {
     "healthcare": ["Nurse", "Physiotherapist", "Pharmacist", "Radiographer"],
 }
 LEVELS = ["junior", "mid-level", "senior"]
-CITIES = ["Berlin", "Lisbon", "London", "Tokyo", "Toronto"]
+CITIES = ["Berlin", "Lisbon", "London", "Tokyo"]
 SEEKERS = 1_000
 DAYS = 60
 
 CONFIG = """\
 [events]
-view = { weight = 1, repeatable = true }
+view = { weight = 1 }
 save = { weight = 2 }
 apply = { weight = 4 }
 dismiss = { dislike = true }
@@ -51,9 +51,8 @@ def generate(now: int, seed: int = 0) -> JobBoard:
     fields = list(ROLES)
     jobs: list[dict[str, Any]] = []
     traits = []
-    for field, level, place in product(fields, LEVELS, ["remote", "remote", *CITIES[:3]]):
+    for field, level, city in product(fields, LEVELS, ["remote", *CITIES]):
         for role in ROLES[field]:
-            city = place if place == "remote" else str(random.choice(CITIES))
             title = f"{level.capitalize()} {role}, {city.capitalize()}"
             jobs.append(
                 {"item_id": f"job-{len(jobs) + 1}", "title": title, "tags": [field, level, city.lower()]}
@@ -71,7 +70,7 @@ def generate(now: int, seed: int = 0) -> JobBoard:
         )
         seekers.append({"user_id": user_id, "tags": [fields[own_field], LEVELS[own_level]]})
         liking = 3.5 * (job_field == own_field) - 1.2 * abs(job_level - own_level)
-        liking += random.normal(0, 1) * (job_remote - 0.4) + appeal
+        liking += random.normal(0, 1) * (job_remote - 0.2) + appeal
         # The Gumbel trick draws jobs without replacement, each in proportion to exp(liking).
         opened = np.argsort(-liking - random.gumbel(size=len(jobs)))[: 5 + random.geometric(1 / 12)]
         for job in opened:

@@ -8,7 +8,7 @@ import numpy as np
 
 from priora.model.arrays import Floats, Ints
 from priora.model.artifact import Artifact
-from priora.model.feedback import Feedback
+from priora.model.feedback import EventType, Feedback
 from priora.model.interactions import Events
 from priora_service.recommender.shelf import Shelf
 from priora_service.recommender.tail import Tail
@@ -73,6 +73,16 @@ class Histories:
         return (
             replace(feedback, values=feedback.values.clip(*self._scale)) if target == "rating" else feedback
         )
+
+    @cached_property
+    def liking(self) -> dict[str, str | float | None]:
+        """An `event` that the model learns from, and for a rating model the highest `rating`."""
+        rules, ratings = self._artifact.rules, self.archive.events.rating
+        kinds = {name: rules.event_types.get(name, EventType()) for name in rules.train_on or [""]}
+        event = next((name for name, kind in kinds.items() if kind.weight and not kind.dislike), None)
+        if self._artifact.model.target == "ranking":
+            return {"event": event}
+        return {"event": event, "rating": float(np.fmax.reduce(ratings))}
 
     def drop(self, user_id: str, item_index: int | None, tail_size: int) -> list[int]:
         """Forget a user, or a pair, as of that size of the tail. Return the items of the tail's lost rows."""

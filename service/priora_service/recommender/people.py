@@ -16,7 +16,7 @@ from priora.model.interactions import Events
 from priora.model.rows import Evidence, Rows
 from priora_service.recommender.answers import Source
 from priora_service.recommender.histories import Histories, joined
-from priora_service.recommender.queries import SessionEvent
+from priora_service.recommender.queries import Liked, SessionEvent
 from priora_service.recommender.shelf import Shelf
 from priora_service.recommender.space import Space
 
@@ -188,7 +188,9 @@ class People:
     def _session(self, session: Sequence[SessionEvent], event_names: Sequence[str]) -> Events:
         """As when posted, an event with no time happened now. Unknown items are left out."""
         found = [
-            (index, event) for event in session if (index := self._shelf.find(event.item_id)) is not None
+            (index, event.model_copy(update=self._histories.liking) if isinstance(event, Liked) else event)
+            for event in session
+            if (index := self._shelf.find(event.item_id)) is not None
         ]
         names = {name: number for number, name in enumerate(event_names)}
         kinds = [names.setdefault(event.event or "", len(names)) for _, event in found]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ModelWrapValidatorHandler, model_validator
 
 from priora.config.settings import DEFAULT_MODEL, ModelName
 from priora.fields import EventName, Id, Rating, Tags, Timestamp
@@ -70,14 +70,20 @@ class SessionEvent(Input):
     rating: Rating | None = None
     timestamp: Timestamp | None = None
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _from_bare_id(cls, value: object) -> object:
-        return value if isinstance(value, dict | cls) else {"item_id": value}
+    def _from_bare_id(cls, value: object, validate: ModelWrapValidatorHandler[Self]) -> "SessionEvent":
+        if isinstance(value, dict | cls):
+            return validate(value)
+        return Liked.model_construct(item_id=validate({"item_id": value}).item_id)
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
         return {"anyOf": [handler(schema), {"type": "string", "minLength": 1}, {"type": "integer"}]}
+
+
+class Liked(SessionEvent):
+    """A bare ID in a session. It counts in the item's favour, whatever the model learns from."""
 
 
 class SessionQuery(ListQuery):
@@ -86,7 +92,7 @@ class SessionQuery(ListQuery):
     history: list[SessionEvent] = Field(
         default_factory=list,
         max_length=MAX_LIST,
-        description="Interactions, or bare item IDs, that count for this answer and are not stored.",
+        description="Interactions, or the bare IDs of liked items. They count, and are not stored.",
     )
     candidates: Ids | None = Field(None, description="Rank only these items.")
 

@@ -66,7 +66,7 @@ function Neighbours({ what }) {
   const isPopular = similar.data?.source === "popular";
   const about = isPopular
     ? "What is popular, as nothing places this item yet."
-    : "They appeal to the same tastes. Scores are cosines.";
+    : "Those that suit the same tastes, by cosine.";
   const session = html`<a class="button small" href=${link("session", { item_id: what.item_id })}>
     Try in a session
   </a>`;

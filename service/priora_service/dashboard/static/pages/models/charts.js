@@ -143,7 +143,7 @@ export function Traces({ version }) {
       options: overEpochs(version),
     });
     const [title, about] = isSampled(version)
-      ? ["MCMC trace", `The sampled ${key}. It should settle.`]
+      ? ["MCMC trace", `The sampled ${key}. It falls fast, and then levels off.`]
       : ["Training trace", `${capitalised(key)}, on the training data.`];
     return html`<${Plot} key=${key} title=${title} about=${about} build=${build} inputs=${points} />`;
   });

@@ -51,6 +51,12 @@ export function ModelsPage({ parameters, models, model }) {
         <//>
       `
     }
+    ${
+      parameters.get("version") &&
+      shown &&
+      !asked &&
+      html`<${Notice} tone="warning">There is no version ${parameters.get("version")}. It may have been pruned.<//>`
+    }
     ${unfinished && html`<${Progress} run=${unfinished} scheduler=${training.data.scheduler} />`}
     <${Loaded} from=${models} rows=${8}>
       ${() =>

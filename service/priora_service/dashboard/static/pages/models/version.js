@@ -13,6 +13,10 @@ const DIAGNOSTICS = {
   noise_effective_draws: ["Effective draws of the noise", (value) => count(Math.round(value))],
 };
 
+const ABOUT_CONVERGENCE =
+  "Predictions have settled when their R-hat is under 1.1. On large data the noise drifts for much longer, " +
+  "which matters only if a warning says so.";
+
 export function VersionDetail({ version }) {
   const { evaluation, data, seconds, warnings = [] } = version.metrics;
   const work = data && ` on ${plural(data.interactions, "interaction")}, in ${duration(seconds)}`;
@@ -80,7 +84,7 @@ function Settings({ version: { config, metrics } }) {
       ${
         convergence.length > 0 &&
         html`
-          <${Card} title="Convergence" about="An R-hat near 1 means that the sampler has settled.">
+          <${Card} title="Convergence" about=${ABOUT_CONVERGENCE}>
             <${Facts} labels="long" pairs=${convergence} />
           <//>
         `
