@@ -46,7 +46,7 @@ def list_versions(model: FilterOption = None, as_json: JsonOption = False) -> No
         stderr.print("No model has been trained yet. `priora train` trains one.")
     else:
         print_table(
-            ["Model", "Version", "State", "Algorithm", "Trained (UTC)", "Position", "Gate"],
+            ["Model", "Version", "State", "Algorithm", "Trained (UTC)", "Interactions", "Gate"],
             (
                 [
                     v.model,
@@ -54,8 +54,8 @@ def list_versions(model: FilterOption = None, as_json: JsonOption = False) -> No
                     _state(each, v),
                     v.algorithm,
                     format_time(v.created_at),
-                    v.position,
-                    " ".join(v.reasons),
+                    v.metrics.get("data", {}).get("interactions"),
+                    "passed" if v.passed else " ".join(v.reasons),
                 ]
                 for each, v in found
             ),

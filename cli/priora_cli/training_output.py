@@ -95,7 +95,11 @@ def print_search(result: Mapping[str, Any]) -> None:
         f"{len(result['trials'])} trials"
         + (f", {resumed} of them from an earlier search." if resumed else ".")
     )
-    rows = [[name, value and f"{value:.4f}", "its defaults"] for name, value in result["defaults"].items()]
+    rows = [
+        [name, value and f"{value:.4f}", "its defaults"]
+        for name, value in result["defaults"].items()
+        if name != result["algorithm"] or result["settings"]
+    ]
     best = [
         f"{result['algorithm']} (best)",
         f"{result['value']:.4f}",

@@ -89,3 +89,20 @@ def test_importing_the_package_is_cheap_and_the_api_needs_no_database():
         assert not {"sqlalchemy", "pandas", "fastapi"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_arguments_of_the_wrong_kind_are_named():
+    model = fit(frame("ranking"), "popularity", evaluate=False)
+    for call, message in [
+        (lambda: fit("ratings.csv"), "not a str"),
+        (lambda: fit(np.ones((3, 2))), "not a ndarray"),
+        (lambda: model.predict(1, 50), "a list of IDs"),
+        (lambda: model.recommend(1, k=2.5), "whole number"),
+    ]:
+        with pytest.raises(InvalidInput, match=message):
+            call()
+
+
+def test_ratings_that_are_all_equal_get_a_warning():
+    model = fit(frame("rating").assign(rating=1), evaluate=False, epochs=2)
+    assert "All the ratings are equal" in model.metrics["warnings"][0]

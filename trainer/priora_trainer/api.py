@@ -1,6 +1,7 @@
 """Priora in a notebook: fit, recommend, compare a pair, save and load, with no database or server."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,8 +49,8 @@ class Recommender:
 
     def recommend(self, user_id: Id, k: int = 10, *, include_seen: bool = False) -> list[Prediction]:
         """The user's best items, best first. A user whom the model does not know gets the most popular."""
-        if k < 1:
-            raise InvalidInput("k must be at least 1")
+        if not isinstance(k, Integral) or k < 1:
+            raise InvalidInput("k must be a whole number, at least 1")
         items, user = self._model.items, self._user(user_id)
         is_known = as_text(user_id) in self._model.users.ids
         scores = items.rows.factors @ user.factors[0] if is_known else items.counts.astype(np.float32)
@@ -60,7 +61,7 @@ class Recommender:
 
     def predict(self, user_id: Id, item_ids: Iterable[Id]) -> list[Prediction]:
         """In the order asked. For a rating model the score is the predicted rating."""
-        if isinstance(item_ids, str):
+        if isinstance(item_ids, str | Integral):
             raise InvalidInput("item_ids must be a list of IDs, not one ID")
         if not (ids := list(map(as_text, item_ids))):
             return []

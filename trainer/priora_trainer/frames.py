@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Real
+from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +29,10 @@ def as_text(identifier: object) -> str:
 
 def _from_frame(frame: Any) -> tuple[list[str], list[str], Events]:
     """User IDs, item IDs and events, from anything that gives a column by its name."""
+    if isinstance(frame, str | PathLike | np.ndarray | list):
+        raise InvalidInput(
+            f"interactions must be a data frame or a sparse matrix, not a {type(frame).__name__}"
+        )
     names = list(getattr(frame, "column_names", getattr(frame, "columns", frame)))
     for required in ("user_id", "item_id"):
         if required not in names:

@@ -89,7 +89,9 @@ def is_clearly_behind(lead: Lead, target: Target) -> bool:
 
 def _compare(lead: Lead, target: Target, rival: str) -> Finding:
     behind = is_clearly_behind(lead, target)
-    standing = "better than" if lead.share > 0 else f"{'' if behind else 'not '}clearly worse than"
+    standing = (
+        "better than" if lead.share > 2 * lead.error else f"{'' if behind else 'not '}clearly worse than"
+    )
     larger, smaller = lead.scale, lead.scale * (1 - abs(lead.share))
     ours, theirs = (larger, smaller) if (lead.share > 0) == (target == "ranking") else (smaller, larger)
     gap = f"{ours:#.3g} against {theirs:#.3g}, give or take {2 * lead.error * lead.scale:.2g}"

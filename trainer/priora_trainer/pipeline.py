@@ -87,6 +87,10 @@ def train(
         findings = [gate.Finding(True, "it is sound, and there is no live model to compare it with")]
     else:
         findings = [*gate.judge_size(live, snapshot, len(dataset), algorithm.target), *plan.findings]
+    values = dataset.by_user.values
+    if algorithm.target == "rating" and values.min() == values.max():
+        warning = "All the ratings are equal, so its order means nothing; for clicks, use --algorithm bpr."
+        plan = replace(plan, warnings=(warning, *plan.warnings))
     curve = plan.curve or final.curve
     metrics = {
         "data": {

@@ -168,4 +168,4 @@ def _describe_exit(code: int) -> str:
         return "was killed (SIGKILL), most likely because it ran out of memory"
     if code < 0:
         return f"was ended by signal {-code} ({signal.strsignal(-code)})"
-    return f"exited with status {code}; the scheduler's log has its message"
+    return f"exited with status {code} and left its message in the scheduler's output"

@@ -62,12 +62,15 @@ def read_delimited(work: Workspace, text: Text, kind: Kind, options: Options) ->
         rows = _split_plain(work, text, layout)
     header = layout.header.names or names.MOVIELENS.get((kind, layout.delimiter, layout.width))
     where = f"header on line {layout.header_lines}" if layout.header.names else "no header"
+    if not header and head and head[0].strip().split(layout.delimiter) == list(map(str, range(layout.width))):
+        where += " (line 1 is read as data; if it is a data frame's column numbers, pass --header)"
     return Table(
         rows,
         header[: layout.width] if header else [""] * layout.width,
         f"separated by {_DELIMITERS.get(layout.delimiter, repr(layout.delimiter))}, {where}",
         has_header=bool(header),
         cells="exported" if layout.exported else "typed",
+        lines=text.lines,
     )
 
 

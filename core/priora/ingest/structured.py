@@ -43,7 +43,9 @@ def read_json(work: Workspace, text: Text, is_array: bool) -> Table:
         FROM (SELECT *, json_extract(json, [{pointers}]) AS parts FROM {objects})"""
     unfit = [rf"""NOT regexp_matches({part}, '^("|null$|-?\d+(\.0+)?$)')""" for part in parts]
     description, unit = ("a JSON array", "object") if is_array else ("JSON Lines", "line")
-    return Table(rows, keys, description, unit=unit, unfit_for_id=unfit)
+    return Table(
+        rows, keys, description, unit=unit, unfit_for_id=unfit, lines=tuple if is_array else text.lines
+    )
 
 
 def read_parquet(work: Workspace, file: Path) -> Table:

@@ -1,7 +1,7 @@
 """The one form that every file and query is read into: numbered rows of text."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
@@ -29,6 +29,7 @@ class Table:
     cells: Literal["typed", "exported", "exact"] = "exact"
     unit: str = "line"
     unfit_for_id: Sequence[str] = ()  # where a format has types: for each column, a condition in SQL
+    lines: Callable[[], Iterable[str]] = tuple  # of a text file, as they stand
 
     def text(self, column: int) -> str:
         """SQL for what a cell means."""

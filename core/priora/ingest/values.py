@@ -21,9 +21,9 @@ Parser = Callable[[str], object]
 
 # What databases and R write for a missing number or time.
 _ABSENT = frozenset({"null", "na", "n/a", "none", "nat"})
-_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0"), False
-)
+# 01 and 00 are MySQL's BIT(1), which arrives as a byte.
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "01"), ("false", "f", "no", "n", "0", "00")
+_BOOLEANS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _ROUNDED_BY_SPREADSHEET = r"[0-9][.,][0-9]+[Ee]\+[0-9][0-9]"
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _OTHER_MARK = {".": ",", ",": "."}

@@ -105,6 +105,23 @@ def test_skipped_rows_go_to_a_file_that_can_be_mended_and_imported(store, load, 
     assert [row[:2] for row in stored(store)] == [("u", "a"), ("u", "=b"), ("v", "c")]
 
 
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ("user,item,rating\nu,a,4\n\n", ["u,b,3,5,6", "u,c"]),
+        ('user,item,rating\nu,"a",4\n\n', ["u,b,3,5,6", "u,c"]),
+        ('{"user": "u", "item": "a"}\n\n\n', ['{"user": "u", "item": "b"', "[]"]),
+    ],
+)
+def test_a_line_that_cannot_be_split_is_kept_whole_and_refused_until_mended(load, tmp_path, good, bad):
+    rejects = tmp_path / "rejects.csv"
+    load(good + "\n".join(bad), skip_invalid=True, rejects=rejects)
+    _, *rows = csv.reader(rejects.read_text().splitlines())
+    assert [(row[0], row[1].split(": ", 1)[1]) for row in rows] == list(zip("45", bad, strict=True))
+    with pytest.raises(InvalidInput, match="2 of 2 rows are invalid"):
+        load(rejects.read_text())
+
+
 class AfterFirstCommit(Watcher):
     def __init__(self, action):
         self.actions = [action]
