@@ -32,6 +32,7 @@ def test_a_replica_with_a_disk_of_its_own_follows_the_trainer_through_s3(s3, tmp
         "AWS_ENDPOINT_URL": s3.url,
         "AWS_ACCESS_KEY_ID": "test",
         "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_MAX_ATTEMPTS": "1",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
     with (
