@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from priora.config.settings import load_settings
@@ -40,3 +41,18 @@ def test_a_damaged_live_version_is_replaced_by_the_next_run(store, tmp_path):
     damaged = job.run(load_settings(), store, REQUEST)
     next(tmp_path.rglob(f"{damaged.directory}/*factors.npy")).write_bytes(b"")
     assert job.run(load_settings(), store, job.Request()).promoted_at
+
+
+def test_a_log_that_waits_on_disk_gives_the_same_version(store, monkeypatch):
+    store_events(store, CLICKS)
+
+    def trained(name):
+        version = job.run(load_settings(), store, job.Request(name, "svd"))
+        return version.metrics["evaluation"], store.files.load(version.directory)
+
+    figures, in_memory = trained("in-memory")
+    monkeypatch.setattr("priora_trainer.paging._MOST_EVENTS_IN_MEMORY", 0)
+    for paged_figures, paged in trained("paged"), trained("paged"):
+        assert paged_figures["held_out"] == figures["held_out"]
+        np.testing.assert_equal(vars(paged.history.events), vars(in_memory.history.events))
+        np.testing.assert_array_equal(paged.model.users.rows.factors, in_memory.model.users.rows.factors)

@@ -9,7 +9,7 @@ from priora.config.settings import DEFAULT_MODEL, Settings
 from priora.errors import DatabaseUnavailable, PrioraError, TrainingFailed
 from priora.store import leases, registry, runs, snapshots
 from priora.store.database import Store
-from priora_trainer import choice, cluster
+from priora_trainer import choice, cluster, paging
 from priora_trainer.algorithms import find
 from priora_trainer.fitting import Overrides, Point, configure
 from priora_trainer.pipeline import train
@@ -48,6 +48,9 @@ def run(
             runs.report(store, record.run_id, "reading", None)
             live = snapshots.load_live(store, request.model)
             model, snapshot = choice.read(store, request.model, since=live)
+            snapshot = paging.on_disk(snapshot, settings.home)
+            if live:
+                paging.page_out(live.history.events)
             recipe = choice.choose(settings, model, snapshot.events, request.algorithm, request.settings)
             recipe = replace(recipe, warm_start=recipe.warm_start or request.warm_start)
             on_recipe(recipe)

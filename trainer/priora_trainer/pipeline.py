@@ -15,6 +15,7 @@ from priora_trainer.algorithms.algorithm import Config
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.baseline import BASELINE
 from priora_trainer.fitting import Overrides, Point, fit
+from priora_trainer.paging import page_out
 from priora_trainer.recipe import Recipe
 from priora_trainer.rehearsal import OnProgress, rehearse, silently, validation_split
 
@@ -78,6 +79,7 @@ def train(
     if evaluate:
         plan = _rehearse(plan, snapshot, recipe, live, threads, on_progress)
     dataset = Dataset.of(snapshot, recipe.rules, algorithm.target)
+    page_out(snapshot.events)
     on_epoch = partial(on_progress, "fitting")
     final = fit(algorithm, dataset, plan.settings, threads=threads, start=plan.start, on_epoch=on_epoch)
 

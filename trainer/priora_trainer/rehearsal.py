@@ -23,6 +23,7 @@ from priora_trainer.evaluation.metrics import DEFAULT_K
 from priora_trainer.evaluation.scorecard import scorecard
 from priora_trainer.evaluation.split import Split
 from priora_trainer.fitting import Fit, Overrides, Point, candidates, fit
+from priora_trainer.paging import page_out
 
 OnProgress: TypeAlias = Callable[[str, Point, int], None]
 """As `OnEpoch`, after the name of the stage."""
@@ -105,6 +106,7 @@ def rehearse(
     configs = candidates(algorithm, split.train, settings)
     if len(split.train) > _MOST_CELLS_TO_CHOOSE:
         configs = configs[:1]
+    page_out(split.snapshot.events)
     best: Fit | None = None
     tried, failures = [], []
     for number, config in enumerate(configs, 1):
