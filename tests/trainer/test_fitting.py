@@ -9,8 +9,9 @@ from priora.errors import TrainingFailed
 from priora.model.feedback import FeedbackRules
 from priora.model.rows import Rows
 from priora_trainer.algorithms.algorithm import Algorithm, Config, Epoch
+from priora_trainer.evaluation.measure import Lead
 from priora_trainer.fitting import candidates, fit
-from priora_trainer.rehearsal import rehearse, silently, validation_split
+from priora_trainer.rehearsal import overturns, rehearse, silently, validation_split
 from tests.trainer.tastes import planted
 
 SPLIT = validation_split(planted(), FeedbackRules(), "ranking")
@@ -65,3 +66,9 @@ def test_a_rehearsal_takes_the_best_guess_and_survives_one_that_diverges():
 
     algorithm = scripted(model_at, adapt=lambda _: [{"seed": seed} for seed in (1, 2, 3)])
     assert rehearse(algorithm, SPLIT, {}, 1, silently).fit.config.seed == 3
+
+
+def test_a_later_guess_needs_a_larger_lead_the_less_was_held_out():
+    assert overturns(Lead(share=0.02, error=0.01))
+    assert not overturns(Lead(share=0.004, error=0.01))
+    assert not overturns(Lead(share=0.48, error=0.25))

@@ -91,6 +91,15 @@ def validation_split(
     return Split(snapshot, rules, target, hidden)
 
 
+def overturns(lead: Lead) -> bool:
+    """Whether a later guess at the settings has won by enough. An earlier one is the likelier.
+
+    Take the later to be 10% behind, give or take 10%. After a lead measured with some error, it is more
+    likely ahead than not if the lead exceeds 10 times the squared error. Precise ties go to the earlier too.
+    """
+    return lead.share > max(10 * lead.error**2, lead.error / 2)
+
+
 def rehearse(
     algorithm: Algorithm[Any],
     split: Split,
@@ -127,9 +136,7 @@ def rehearse(
             continue
         assert attempt.quality is not None
         tried.append({"config": attempt.config.model_dump(), "value": attempt.quality.value})
-        # An earlier guess is the likelier one, so a later one has to win by more than a hair.
-        lead = Lead.of(attempt.quality, best.quality) if best and best.quality else None
-        if lead is None or lead.share > lead.error / 2:
+        if best is None or best.quality is None or overturns(Lead.of(attempt.quality, best.quality)):
             best = attempt
     if best is None:
         raise failures[0]
