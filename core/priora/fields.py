@@ -38,6 +38,8 @@ _find_unfit_for_text = re.compile(r"[\x00\ud800-\udfff]").search
 
 def parse_id(value: object) -> str:
     """An ID, an event's name or a tag."""
+    if type(value) is str and 0 < len(value) <= MAX_ID_BYTES // 4 and value.isprintable():
+        return value  # nearly every ID, with no need to encode it
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) <= 2**53):
         value = str(int(value))
     if not isinstance(value, str):

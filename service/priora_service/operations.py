@@ -56,8 +56,10 @@ class Operation(APIRoute):
             raise InvalidInput(f"{name[:200]}: this route takes no parameter in its URL")
         if self.body_field is not None:
             body = await _read_body(receive, content_type)
-            is_small = len(body) <= _SMALL_BODY_BYTES
-            arguments.append(self._parse(body) if is_small else await asyncio.to_thread(self._parse, body))
+            if len(body) <= _SMALL_BODY_BYTES:
+                arguments.append(self._parse(body))
+            else:
+                arguments.append(await asyncio.wrap_future(worker.parser.submit(self._parse, body)))
         if self._is_async:
             result = await self.endpoint(*arguments)
         else:

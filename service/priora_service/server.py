@@ -29,6 +29,7 @@ from priora_service.app import create_app
 from priora_service.metrics import DIRECTORY_VARIABLE
 
 _BACKLOG = 2_048
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def serve(settings: Settings, on_ready: Callable[[str], None] | None = None, log_level: str = "INFO") -> None:
@@ -87,6 +88,8 @@ def _start_worker(settings: Settings) -> ASGIApp:
         threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
     app = create_app(settings)
     gc.freeze()  # a full collection would otherwise walk every imported module, and hold up all requests
+    # A posted batch is thousands of objects that live until its commit, and need no collector to free them.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     return app
 
 

@@ -40,6 +40,8 @@ class Worker:
         self.metrics = Metrics(settings.metrics)
         self.is_warm = False
         self.outage: str | None = None  # why the database could not be read at the last try
+        # Large bodies take turns. Side by side they would only keep the interpreter from the writer.
+        self.parser = ThreadPoolExecutor(1, "priora-parser")
         self._writer = GroupCommit(store, self.models.absorb)
         self._reading, self._swapping = asyncio.Lock(), asyncio.Lock()
         self._unread: dict[str, int] = {}  # users whose acknowledged writes are stuck behind a long read

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 
 from priora.errors import Conflict, InvalidInput
 from priora.model.artifact import MANIFEST as MODEL_MANIFEST
-from priora.store import exports, imports, positions, tables
+from priora.store import exports, inserts, positions, tables
 from priora.store.database import Store
 
 _MANIFEST = "priora-backup.json"
@@ -138,7 +138,7 @@ def _read_table(connection: sa.Connection, archive: zipfile.ZipFile, table: sa.T
         columns = [table.c[name].name for name in next(lines, [])]
         for batch in lines:
             if table is tables.interactions:
-                imports.insert_many(connection, columns, batch)
+                inserts.insert_many(connection, columns, batch)
             else:
                 connection.execute(table.insert(), [dict(zip(columns, row, strict=True)) for row in batch])
             count += len(batch)

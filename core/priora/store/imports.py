@@ -8,18 +8,15 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain, groupby
-from typing import Any
 
 import sqlalchemy as sa
 
-from priora import clock
 from priora.errors import Conflict
 from priora.store import leases, positions
 from priora.store.database import Store
+from priora.store.inserts import Row, insert_many
 from priora.store.tables import imports, interactions
 
-Row = Sequence[Any]
 CONTENT = ("user_id", "item_id", "event", "rating", "timestamp")
 
 _LEASE = "importer"
@@ -27,9 +24,6 @@ _SECONDS_PER_TRANSACTION = 0.1
 # A writer that waits for SQLite looks at least this often for its first tenth of a second.
 _PAUSE_SECONDS = 0.026
 _FEWEST_ROWS, _MOST_ROWS = 2_000, 100_000
-_ROWS_PER_STATEMENT = 100
-_CACHE_KILOBYTES = 65_536
-_POSTGRES_TYPES = {sa.Text: "text", sa.Double: "float8"}
 
 
 class Pace:
@@ -127,42 +121,6 @@ def finish(pace: Pace, first: int, added: int) -> None:
             connection.execute(imports.update().where(ours).values(visible_at=positions.advance(connection)))
         else:
             connection.execute(imports.delete().where(ours))
-
-
-def insert_many(connection: sa.Connection, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    """Each database's quickest way in. Rows with no received_at arrived now."""
-    same_for_all = {} if "received_at" in columns else {"received_at": clock.now()}
-    insert = _insert_into_sqlite if connection.dialect.name == "sqlite" else _copy_into_postgres
-    insert(connection, [*columns, *same_for_all], rows, list(same_for_all.values()))
-
-
-def _insert_into_sqlite(
-    connection: sa.Connection, columns: Sequence[str], rows: Sequence[Row], last_values: Sequence[int]
-) -> None:
-    connection.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
-    # Without OR FAIL, each statement of several rows would keep a copy of every page that it changes.
-    into = f"INSERT OR FAIL INTO {interactions.name} ({', '.join(columns)}) VALUES "
-    marks = f"({', '.join(['?'] * (len(columns) - len(last_values)) + list(map(str, last_values)))})"
-    pieces = (rows[at : at + _ROWS_PER_STATEMENT] for at in range(0, len(rows), _ROWS_PER_STATEMENT))
-    for size, alike in groupby(pieces, len):
-        values = [tuple(chain.from_iterable(piece)) for piece in alike]
-        connection.exec_driver_sql(into + ", ".join([marks] * size), values)
-
-
-def _copy_into_postgres(
-    connection: sa.Connection, columns: Sequence[str], rows: Sequence[Row], last_values: Sequence[int]
-) -> None:
-    import psycopg
-
-    statement = f"COPY {interactions.name} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)"
-    cursor: Any = connection.connection.cursor()
-    try:
-        with cursor, cursor.copy(statement) as copy:
-            copy.set_types([_POSTGRES_TYPES.get(type(interactions.c[name].type), "int8") for name in columns])
-            for row in rows:
-                copy.write_row((*row, *last_values))
-    except psycopg.Error as error:
-        raise sa.exc.DBAPIError(None, None, error) from error
 
 
 def _without_stored_events(connection: sa.Connection, rows: Sequence[Row], at: int) -> Sequence[Row]:

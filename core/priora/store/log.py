@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from priora import clock
 from priora.store import positions
 from priora.store.database import Store, in_pieces
+from priora.store.inserts import insert_many
 from priora.store.tables import SEGMENT, counter, deletions, interactions
 
 
@@ -31,9 +31,7 @@ class Deleted(NamedTuple):
     position: int
 
 
-_COLUMNS = ("position", *Interaction._fields, "received_at")
-_ARRAYS = "%b::int8[], %b::text[], %b::text[], %b::text[], %b::float8[], %b::int8[], %b::text[], %b::int8[]"
-
+_COLUMNS = ("position", *Interaction._fields)
 
 # Always true. Listing the segments lets the database probe the index by item in each, and not scan.
 _IN_ANY_SEGMENT: sa.ColumnElement[bool] = sa.literal_column(
@@ -61,9 +59,9 @@ def append(store: Store, batches: Sequence[Sequence[Interaction]]) -> list[Recei
                         stored.add(row.event_id)
             accepted.append(len(fresh) - before)
         if fresh:
-            last, now = positions.advance(connection, len(fresh)), clock.now()
+            last = positions.advance(connection, len(fresh))
             numbered = enumerate(fresh, last - len(fresh) + 1)
-            _insert(connection, [(position, *row, now) for position, row in numbered])
+            insert_many(connection, _COLUMNS, [(position, *row) for position, row in numbered])
         else:
             last = positions.current(connection)
     return [Receipt(count, len(batch) - count, last) for count, batch in zip(accepted, batches, strict=True)]
@@ -151,13 +149,3 @@ def _claim_event_ids(connection: sa.Connection, event_ids: Sequence[str]) -> set
 _FIND_EVENT_IDS = sa.select(interactions.c.event_id, positions.IN_UNFINISHED_IMPORT).where(
     interactions.c.event_id.in_(sa.bindparam("event_ids", expanding=True))
 )
-
-
-def _insert(connection: sa.Connection, rows: Sequence[tuple[object, ...]]) -> None:
-    """Each database's quickest way in, since SQLAlchemy's own costs more per row than the database does."""
-    into = f"INSERT INTO {interactions.name} ({', '.join(_COLUMNS)})"
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(f"{into} VALUES ({', '.join('?' * len(_COLUMNS))})", rows)
-    else:
-        columns = tuple(map(list, zip(*rows, strict=True)))
-        connection.exec_driver_sql(f"{into} SELECT * FROM unnest({_ARRAYS})", [columns])
