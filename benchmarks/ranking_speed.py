@@ -29,19 +29,19 @@ def _ours(algorithm: str, **settings: float) -> Contender:
     return Contender("Priora", "ours:fit", {"algorithm": algorithm, **settings})
 
 
-def _compare(contenders: list[Contender], epochs: int, options: argparse.Namespace) -> Iterator[Row]:
+def _compare(contenders: list[Contender], epochs: list[int], options: argparse.Namespace) -> Iterator[Row]:
     for name in options.sets:
         split = implicit_split(options.data, name)
         test, results = (
             at_most(_TESTED_USERS, split.known()),
             race(contenders, arrays_of(split.train), options),
         )
-        for library, result in results.items():
+        for (library, result), passes in zip(results.items(), epochs, strict=True):
             yield {
                 "data": name,
                 "library": library,
                 "seconds": result.seconds,
-                "million updates/s": epochs * len(split.train) / result.seconds / 1e6,
+                "million updates/s": passes * len(split.train) / result.seconds / 1e6,
                 "times Priora's": result.seconds / results["Priora"].seconds,
                 "NDCG@10": ndcg_of(result.outputs, split.train, test),
                 "peak MB": result.megabytes,
@@ -51,16 +51,15 @@ def _compare(contenders: list[Contender], epochs: int, options: argparse.Namespa
 def bpr(options: argparse.Namespace) -> Iterator[Row]:
     """100 epochs, with one uniform negative for each positive."""
     ours = _ours("bpr", epochs=_BPR_EPOCHS, negative_draws=1)
-    return _compare([ours, *_bpr_peers(_BPR_EPOCHS)], _BPR_EPOCHS, options)
+    return _compare([ours, *_bpr_peers(_BPR_EPOCHS)], [_BPR_EPOCHS] * 3, options)
 
 
 def warp(options: argparse.Namespace) -> Iterator[Row]:
-    """10 epochs, with up to 10 draws for each positive."""
+    """Up to 10 draws for each positive. Priora takes 20 epochs to match LightFM's NDCG after 10."""
     settings = {"no_components": 64, "epochs": _WARP_EPOCHS, "max_sampled": _WARP_DRAWS}
     lightfm = Contender("LightFM", "ranking_peers:lightfm_warp", settings, "lightfm")
-    return _compare(
-        [_ours("warp", epochs=_WARP_EPOCHS, negative_draws=_WARP_DRAWS), lightfm], _WARP_EPOCHS, options
-    )
+    ours = _ours("warp", epochs=2 * _WARP_EPOCHS, negative_draws=_WARP_DRAWS)
+    return _compare([ours, lightfm], [2 * _WARP_EPOCHS, _WARP_EPOCHS], options)
 
 
 def sooner(options: argparse.Namespace) -> Iterator[Row]:

@@ -1,10 +1,11 @@
 """Retraining after 1% more interactions: from the live version, against from nothing.
 
-Both are whole `priora train --no-evaluate` commands with default epochs, and both are scored on the next
-interactions of the generated log.
+Both are whole `priora train` commands with default settings, with and without `--no-evaluate`, and both are
+scored on the next interactions of the generated log.
 """
 
 import argparse
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -61,27 +62,28 @@ def main() -> None:
         home, file = Path(scratch), Path(scratch, "log.parquet")
 
         def train(name: str, algorithm: str, *flags: str) -> float:
-            given = "--model", name, "--algorithm", algorithm, "--threads", options.threads, "--no-evaluate"
+            given = "--model", name, "--algorithm", algorithm, "--threads", options.threads
             return priora(home, "train", *given, *flags).seconds
 
         world.write(file)
         priora(home, "import", file)
         for algorithm in ALGORITHMS:
-            train(algorithm, algorithm)
+            train(algorithm, algorithm, "--no-evaluate")
         world.write(file, options.size, grown)
         priora(home, "import", file)
         store, rows = open_store(load_settings(home=home)), []
-        for algorithm in ALGORITHMS:
+        for algorithm, flags in product(ALGORITHMS, [[], ["--no-evaluate"]]):
             cold, warm = [], []
             for repeat in range(options.repeats):
-                cold.append(train(fresh := f"{algorithm}-{repeat}", algorithm))
+                cold.append(train(fresh := f"cold-{len(rows)}-{repeat}", algorithm, *flags))
                 registry.promote(store, algorithm, 1)
-                warm.append(train(algorithm, algorithm, "--warm-start"))
+                warm.append(train(algorithm, algorithm, "--warm-start", *flags))
             for start, name, seconds in ("nothing", fresh, median(cold)), ("live", algorithm, median(warm)):
                 figures = {"seconds": seconds, "speed-up": median(cold) / seconds}
                 rows.append(
                     {
                         "algorithm": algorithm,
+                        "evaluated": not flags,
                         "from": start,
                         **figures,
                         **quality(snapshots.load_live(store, name), test),

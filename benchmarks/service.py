@@ -201,7 +201,7 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--algorithm", default="bpr")
-    parser.add_argument("--seconds", type=int, default=3, help="of each load")
+    parser.add_argument("--seconds", type=int, default=5, help="of each load")
     parser.add_argument("--postgres", metavar="URL", help="a server on which a scratch database can be made")
     options = parser.parse_args()
     for part in options.only:
