@@ -120,6 +120,10 @@ def wrk(load: Load, folder: Path, seconds: int) -> tuple[float, float]:
     return float(rate), float(slow)
 
 
+def in_turns(loads: list[Load], folder: Path, seconds: int, turns: int) -> np.ndarray:
+    return np.median([[wrk(load, folder, seconds) for load in loads] for _ in range(turns)], axis=0)
+
+
 def requests(options: argparse.Namespace) -> None:
     artifact = trained(options.data, "ml-1m", options)
     arrays = as_arrays(artifact)
@@ -135,7 +139,8 @@ def requests(options: argparse.Namespace) -> None:
         peer, (locked, key) = start_peer(stack, folder, arrays, options), priora(with_key=True)
         loads = [
             Load("Empty FastAPI route", f"{peer}/health/ready"),
-            Load("FastAPI and implicit", f"{peer}/v1/recommendations"),
+            Load("FastAPI and implicit, def", f"{peer}/v1/recommendations"),
+            Load("FastAPI and implicit, async def", f"{peer}/v1/async"),
             Load("Priora", plain := priora()[0]),
             Load("Priora, metrics off", priora(PRIORA_METRICS="false")[0]),
             Load("Priora, with a key", locked, key=key),
@@ -150,14 +155,13 @@ def requests(options: argparse.Namespace) -> None:
             url = stack.enter_context(scratch_database(options.postgres))
             writers["PostgreSQL"] = priora(PRIORA_DATABASE_URL=url)[0]
         loads += [Load(f"10% writes, {database}", url, 0.1) for database, url in writers.items()]
-        rounds = [[wrk(load, folder, options.seconds) for load in loads] for _ in range(options.repeats)]
+        # Many short turns, so that a slow spell of the machine hits all alike.
+        medians = in_turns(loads, folder, 1, options.seconds * options.repeats)
         # Writes come last, as they would otherwise swell the histories that the mixed load folds in.
         for batch, label in ((1, "Single writes"), (_BATCH, f"Batches of {_BATCH:,}")):
             more = [Load(f"{label}, {database}", url, 1, batch) for database, url in writers.items()]
             loads += more
-            for results in rounds:
-                results += [wrk(load, folder, options.seconds) for load in more]
-    medians = np.median(rounds, axis=0)
+            medians = np.vstack([medians, in_turns(more, folder, options.seconds, options.repeats)])
     harness.print_table(
         f"MovieLens 1M, {options.algorithm} with 64 factors, one worker, 16 connections",
         (

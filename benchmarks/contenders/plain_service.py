@@ -40,10 +40,14 @@ def serve(arrays: Any, port: int) -> None:
         return {}
 
     @app.get("/v1/recommendations")
-    async def recommend(user_id: str, k: int = 10):
+    def recommend(user_id: str, k: int = 10):
         items, scores = model.recommend(rows[user_id], seen[rows[user_id]], N=k)
         pairs = zip(items.tolist(), scores.tolist(), strict=True)
         return {"items": [{"item_id": item_ids[item], "score": score} for item, score in pairs]}
+
+    @app.get("/v1/async")
+    async def on_the_event_loop(user_id: str, k: int = 10):
+        return recommend(user_id, k)
 
     uvicorn.run(app, port=port, access_log=False, log_level="warning")
 

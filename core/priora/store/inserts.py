@@ -11,7 +11,7 @@ from priora.store.tables import interactions
 
 Row = Sequence[Any]
 
-_ROWS_PER_STATEMENT = 100
+_ROWS_PER_STATEMENT = 500
 _CACHE_KILOBYTES = 65_536
 _POSTGRES_TYPES = {sa.Text: "text", sa.Double: "float8"}
 
