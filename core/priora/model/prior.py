@@ -21,9 +21,6 @@ class Prior:
     def untagged(cls, base: Rows) -> "Prior":
         return cls(base, Vocabulary.of(), base.take(slice(0)))
 
-    def knows_any(self, tags: Iterable[str]) -> bool:
-        return any(tag in self.tags for tag in tags)
-
     def mean(self, tags: Iterable[str] = ()) -> Rows:
         known = {row for row in map(self.tags.row, tags) if row is not None}
         if not known:
