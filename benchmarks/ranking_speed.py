@@ -2,9 +2,10 @@
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.harness import Contender, parser, race, run
+from benchmarks.harness import Contender, parser, race
 from benchmarks.parts import Row, run_parts
 from benchmarks.plot import quality_against_time
 from benchmarks.splits import arrays_of, at_most, implicit_split, ndcg_of
@@ -63,14 +64,15 @@ def warp(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def sooner(options: argparse.Namespace) -> Iterator[Row]:
-    """How soon BPR with its defaults reaches each peer's best NDCG@10. Each point is one run."""
+    """How soon BPR with its defaults reaches each peer's best NDCG@10."""
     contenders = [_ours("bpr", epochs=epochs) for epochs in _OUR_EPOCHS]
     contenders += [peer for epochs in _THEIR_EPOCHS for peer in _bpr_peers(epochs)]
     for name in options.sets:
         split = implicit_split(options.data, name)
         test, curves = at_most(_TESTED_USERS, split.known()), {each.name: [] for each in contenders}
-        for contender in contenders:
-            result = run(contender, arrays_of(split.train), options)
+        points = [replace(contender, name=str(number)) for number, contender in enumerate(contenders)]
+        results = race(points, arrays_of(split.train), options).values()
+        for contender, result in zip(contenders, results, strict=True):
             curves[contender.name].append((result.seconds, ndcg_of(result.outputs, split.train, test)))
         if options.plots:
             (options.plots / f"bpr-{name}.svg").write_text(

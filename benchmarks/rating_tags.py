@@ -13,6 +13,7 @@ from benchmarks.harness import parser, race
 from benchmarks.parts import Row, run_parts
 from benchmarks.ratings import EPOCHS, RULES, as_arrays, contenders, figures, held_out, rmse, untagged
 from priora.model.arrays import Ints, Mask
+from priora.model.factor_model import FactorModel
 from priora.model.interactions import Tags
 from priora_trainer.dataset import Dataset
 from priora_trainer.fitting import fit
@@ -78,13 +79,17 @@ def many_tags(options: argparse.Namespace) -> Iterator[Row]:
     words = np.random.default_rng(0).integers(_WORDS, size=(len(snapshot.items), _WORDS_OF_AN_ITEM))
     wordy = Tags.of([*snapshot.item_tags[item], *map(str, own)] for item, own in enumerate(words))
     versions = [untagged(data), data, Benchmark(replace(snapshot, item_tags=wordy), data.is_test)]
-    for version in versions:
-        dataset, times = Dataset.of(version.snapshot, RULES, "rating", without=new), []
-        fit("bpmf", dataset, {"epochs": 1})  # loads the compiled code
-        for _ in range(options.repeats):
-            start = perf_counter()
-            model = fit("bpmf", dataset, threads=options.threads).model
-            times.append(perf_counter() - start)
+    datasets = [Dataset.of(version.snapshot, RULES, "rating", without=new) for version in versions]
+    fit("bpmf", datasets[-1], {"epochs": 1})  # loads the compiled code
+
+    def timed(dataset: Dataset) -> tuple[float, FactorModel]:
+        start = perf_counter()
+        model = fit("bpmf", dataset, threads=options.threads).model
+        return perf_counter() - start, model
+
+    rounds = [[timed(dataset) for dataset in datasets] for _ in range(options.repeats)]
+    for version, *runs in zip(versions, *rounds, strict=True):
+        times, (model, *_) = zip(*runs, strict=True)
         error = figures(model, held_out(version.snapshot, snapshot.events.take(new)))["RMSE"]
         yield {"item tags": len(model.items.prior.tags), "seconds": median(times), "RMSE, new items": error}
 
