@@ -6,22 +6,7 @@ import pytest
 
 from priora_service.operations import MAX_BODY_BYTES
 from priora_service.recommender.queries import MAX_K, MAX_LIST
-
-AWKWARD_IDS = [
-    "eng/42",
-    "a%2Fb",
-    "..",
-    "x?y#z",
-    "a+b c",
-    "求人1",
-    "NA",
-    "null",
-    "007",
-    "7",
-    "Job1",
-    "job1",
-    "jöb1",
-]
+from tests.awkward import AWKWARD_IDS
 
 
 def stored(site, **matching):

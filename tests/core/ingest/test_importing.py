@@ -15,22 +15,8 @@ from priora.ingest.options import Options
 from priora.store import catalogue, exports, log, positions, tables
 from priora.store.catalogue import Item, User
 from priora.store.log import Interaction
+from tests.awkward import AWKWARD_IDS
 
-AWKWARD_IDS = [
-    "eng/42",
-    "a%2Fb",
-    "..",
-    "x?y#z",
-    "a+b c",
-    "求人1",
-    "NA",
-    "null",
-    "007",
-    "7",
-    "Job1",
-    "job1",
-    "jöb1",
-]
 LARGE = "user,item\n" + "".join(f"u{n % 997},i{n % 89}\n" for n in range(15_000))
 
 

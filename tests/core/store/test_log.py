@@ -15,26 +15,10 @@ from priora.store.changes import read_changes
 from priora.store.log import Interaction
 from priora.store.snapshots import read_snapshot
 from priora.store.tables import imports, interactions
+from tests.awkward import AWKWARD_IDS
 from tests.core.tiny_model import tiny_artifact
 
-AWKWARD_IDS = [
-    "\ufeffmark",
-    '"quoted',
-    " ",
-    "eng/42",
-    "a%2Fb",
-    "..",
-    "x?y#z",
-    "a+b c",
-    "求人1",
-    "NA",
-    "null",
-    "007",
-    "7",
-    "Job1",
-    "job1",
-    "jöb1",
-]
+ODD_IDS = ["\ufeffmark", '"quoted', " ", *AWKWARD_IDS]
 
 
 @pytest.fixture(params=["rows", "bulk"])
@@ -97,9 +81,9 @@ def test_every_field_comes_back_as_it_was_stored(store, each_reader):
 
 
 def test_awkward_ids_stay_distinct_through_query_and_delete(store, each_reader):
-    log.append(store, [[Interaction(name, name) for name in AWKWARD_IDS]])
-    assert list(read_snapshot(store).users) == AWKWARD_IDS
-    for name in AWKWARD_IDS:
+    log.append(store, [[Interaction(name, name) for name in ODD_IDS]])
+    assert list(read_snapshot(store).users) == ODD_IDS
+    for name in ODD_IDS:
         assert stored(store, user_id=name) == [Interaction(name, name)]
         assert log.delete(store, item_id=name).interactions == 1
 
