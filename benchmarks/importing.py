@@ -1,4 +1,4 @@
-"""Import speed: against pandas, as files grow, and beside live writes."""
+"""Import speed: against pandas, and beside live writes."""
 
 import argparse
 import os
@@ -16,8 +16,6 @@ from benchmarks.contenders.importers import new_store
 from benchmarks.harness import Contender
 from priora.store import log
 
-MILLION = 1_000_000
-
 
 def movielens(data: Path, folder: Path) -> Path:
     file = folder / "ml-1m.csv"
@@ -25,9 +23,9 @@ def movielens(data: Path, folder: Path) -> Path:
     return file
 
 
-def generated(millions: int, folder: Path) -> Path:
+def generated(folder: Path) -> Path:
     """A log in time order, with a long-tailed user for every 50 rows and an item for every 100."""
-    file, rows = folder / f"generated-{millions}m.csv", millions * MILLION
+    file, rows = folder / "generated.csv", 1_000_000
 
     def long_tailed(salt: str, count: int) -> str:
         return f"'{salt}' || floor({count} * pow(hash(n, '{salt}') / pow(2, 64), 3))::BIGINT"
@@ -43,7 +41,7 @@ def generated(millions: int, folder: Path) -> Path:
 def against_pandas(server: str | None, folder: Path, options: argparse.Namespace) -> list[dict[str, object]]:
     table: list[dict[str, object]] = []
     for name in options.files:
-        file = movielens(options.data, folder) if name == "ml-1m" else generated(1, folder)
+        file = movielens(options.data, folder) if name == "ml-1m" else generated(folder)
         settings = {"file": str(file), "server": server}
         # On SQLite, pandas is quickest on a bare sqlite3 connection.
         theirs = Contender("pandas", "importers:pandas", {**settings, "sqlalchemy": server is not None})
@@ -55,28 +53,10 @@ def against_pandas(server: str | None, folder: Path, options: argparse.Namespace
     return table
 
 
-def growth(server: str | None, folder: Path, options: argparse.Namespace) -> list[dict[str, object]]:
-    sizes = [
-        Contender(f"{size}M", "importers:priora", {"file": str(generated(size, folder)), "server": server})
-        for size in options.millions
-    ]
-    results = harness.race(sizes, {}, options)
-    first = next(iter(results.values())).seconds
-    return [
-        {
-            "Rows": name,
-            "Seconds": result.seconds,
-            "Times the first": result.seconds / first,
-            "Peak MB": result.megabytes,
-        }
-        for name, result in results.items()
-    ]
-
-
 def live_writes(server: str | None, folder: Path, _: argparse.Namespace) -> list[dict[str, object]]:
     """One writer commits a row every 20 ms while the command imports."""
     waits = []
-    command = [sys.executable, "-m", "priora_cli", "import", str(generated(1, folder))]
+    command = [sys.executable, "-m", "priora_cli", "import", str(generated(folder))]
     with new_store(server) as store:
         url = store.engine.url.render_as_string(hide_password=False)
         environment = os.environ | {"PRIORA_HOME": str(store.home), "PRIORA_DATABASE_URL": url}
@@ -99,13 +79,12 @@ def live_writes(server: str | None, folder: Path, _: argparse.Namespace) -> list
     ]
 
 
-PARTS = {"pandas": against_pandas, "growth": growth, "live": live_writes}
+PARTS = {"pandas": against_pandas, "live": live_writes}
 
 
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--postgres", metavar="URL", help="a server to use instead of SQLite")
-    parser.add_argument("--millions", type=int, nargs="+", default=[1, 10], help="rows in the growing files")
     parser.add_argument("--files", nargs="+", choices=["ml-1m", "generated"], default=["ml-1m"])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
