@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from priora import clock
 from priora.store import positions
 from priora.store.database import Store, in_pieces
 from priora.store.inserts import insert_many
@@ -31,7 +32,8 @@ class Deleted(NamedTuple):
     position: int
 
 
-_COLUMNS = ("position", *Interaction._fields)
+# Left to `insert_many`, the time would be in the SQL, and SQLite would compile it anew for each commit.
+_COLUMNS = ("position", *Interaction._fields, "received_at")
 
 # Always true. Listing the segments lets the database probe the index by item in each, and not scan.
 _IN_ANY_SEGMENT: sa.ColumnElement[bool] = sa.literal_column(
@@ -59,9 +61,9 @@ def append(store: Store, batches: Sequence[Sequence[Interaction]]) -> list[Recei
                         stored.add(row.event_id)
             accepted.append(len(fresh) - before)
         if fresh:
-            last = positions.advance(connection, len(fresh))
+            last, now = positions.advance(connection, len(fresh)), clock.now()
             numbered = enumerate(fresh, last - len(fresh) + 1)
-            insert_many(connection, _COLUMNS, [(position, *row) for position, row in numbered])
+            insert_many(connection, _COLUMNS, [(position, *row, now) for position, row in numbered])
         else:
             last = positions.current(connection)
     return [Receipt(count, len(batch) - count, last) for count, batch in zip(accepted, batches, strict=True)]
