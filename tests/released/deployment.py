@@ -1,18 +1,13 @@
-"""Keep a deployment of today's formats for later releases to open. Run it when a format changes:
-
-python -m tests.end_to_end.release NAME
-"""
+"""A small deployment with every kind of stored data, and the answers that it gives."""
 
 import json
 import random
 import shutil
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.processes import Deployment
 
-FOLDER = Path(__file__).with_name("released")
 MODELS = "default", "stars", "wmf", "popular"
 _CONFIG = """
 half_life_days = 3650
@@ -68,16 +63,14 @@ def _fill(deployment):
     server.process.stop()
 
 
-def main(name):
+def record(folder):
+    """Write `deployment.zip`, which holds the home directory and the answers, and `backup.zip`."""
     with TemporaryDirectory() as scratch:
         with Deployment(Path(scratch, "home")) as deployment:
             deployment.configure(_CONFIG)
             _fill(deployment)
             key = deployment.run("keys", "create", "fixture", "--scope", "read").stdout.strip()
             expected = {"key": key, "answers": answers(deployment.serve(), key)}
+            deployment.run("backup", folder / "backup.zip")
         (deployment.home / "expected.json").write_text(json.dumps(expected))
-        shutil.make_archive(FOLDER / name, "zip", deployment.home)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
+        shutil.make_archive(folder / "deployment", "zip", deployment.home)

@@ -1,0 +1,49 @@
+import json
+import shutil
+
+import pytest
+
+from tests.end_to_end.traffic import recommend
+from tests.processes import wait_for
+from tests.released import FOLDER, RELEASES
+from tests.released.deployment import answers
+
+
+def assert_holds(found, expected):
+    """A later release may add fields, and another processor may round differently."""
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_holds(found[name], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=1e-3, abs=1e-4)
+    else:
+        assert found == expected
+
+
+def unpack(release, deployment, folder):
+    """Give the deployment the release's settings, and return the answers that the release gave."""
+    shutil.unpack_archive(FOLDER / release / "deployment.zip", folder)
+    deployment.configure((folder / "priora.toml").read_text())
+    return json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_deployment_answers_as_it_did_and_retrains(deployment, release):
+    expected = unpack(release, deployment, deployment.home)
+    deployment.run("migrate")
+    server = deployment.serve()
+    assert_holds(answers(server, expected["key"]), expected["answers"])
+
+    deployment.run("train", "--model", "stars", "--warm-start", "--no-evaluate")
+    server.headers["X-API-Key"] = expected["key"]
+    wait_for(lambda: recommend(server, model="stars")["model_version"] == 2)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_backup_restores_and_answers_as_its_deployment_did(each_deployment, tmp_path, release):
+    expected = unpack(release, each_deployment, tmp_path / "original")
+    each_deployment.run("restore", FOLDER / release / "backup.zip")
+    assert_holds(answers(each_deployment.serve(), expected["key"]), expected["answers"])
