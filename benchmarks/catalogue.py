@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import harness
 from benchmarks.generated import World
-from priora.model import artifact
-from priora.model.artifact import Artifact
+from priora.artifacts.artifact import Artifact
+from priora.artifacts.files import load_artifact, save_artifact
 from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Events, Snapshot, Tags
 from priora.model.vocabulary import Vocabulary
@@ -125,9 +125,9 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch, "model")
         if not folder.exists():
-            artifact.save(trained(options), folder)
-        top_10(artifact.load(folder))
-        memory(artifact.load(folder))
+            save_artifact(trained(options), folder)
+        top_10(load_artifact(folder))
+        memory(load_artifact(folder))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.datasets import LOADERS
 from benchmarks.harness import parser, print_table
+from priora.artifacts.artifact import Artifact
 from priora.errors import TrainingFailed
-from priora.model.artifact import Artifact
 from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Snapshot
 from priora_trainer.algorithms import NAMES, find

@@ -15,7 +15,7 @@ from benchmarks.contenders.gibbs import peak_flops
 from benchmarks.datasets import LOADERS, Benchmark
 from benchmarks.harness import Contender, parser, race, run
 from benchmarks.parts import Row, run_parts
-from priora.model import artifact
+from priora.artifacts.files import load_artifact, save_artifact
 from priora.model.arrays import Floats
 from priora.model.factor_model import FactorModel
 from priora.model.feedback import FeedbackRules
@@ -116,9 +116,9 @@ def accuracy(options: argparse.Namespace) -> Iterator[Row]:
             recipe = Recipe(find(algorithm), RULES, {"factors": factors, **settings})
             trained = train(data.train, recipe, evaluate=False, threads=options.threads)
             with TemporaryDirectory() as folder:
-                artifact.save(trained.artifact(data.train), Path(folder, "model"))
+                save_artifact(trained.artifact(data.train), Path(folder, "model"))
                 served = figures(
-                    artifact.load(Path(folder, "model")).model, held_out(data.snapshot, data.test)
+                    load_artifact(Path(folder, "model")).model, held_out(data.snapshot, data.test)
                 )
             yield {"data": name, "algorithm": algorithm, "settings": recipe.settings, **served}
 

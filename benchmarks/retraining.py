@@ -17,9 +17,9 @@ from scipy import sparse
 from benchmarks.generated import World
 from benchmarks.harness import print_table
 from benchmarks.scale import priora
+from priora.artifacts.artifact import Artifact
 from priora.config.settings import load_settings
 from priora.model import prediction
-from priora.model.artifact import Artifact
 from priora.store import registry, snapshots
 from priora_migrations import open_store
 from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics

@@ -20,7 +20,7 @@ import sqlalchemy as sa
 from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets, harness, peers
-from priora.model.artifact import Artifact
+from priora.artifacts.artifact import Artifact
 from priora.model.feedback import FeedbackRules
 from priora.store import keys
 from priora_service.recommender import mailing

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from priora.artifacts.artifact import Artifact
 from priora.clock import NO_TIME
-from priora.model.artifact import Artifact
 from priora.model.factor_model import FactorModel, Side
 from priora.model.feedback import EventType, FeedbackRules
 from priora.model.interactions import Events, History, Snapshot, Tags

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from priora.artifacts.files import MANIFEST, load_artifact, save_artifact
 from tests.end_to_end.traffic import recommend
 from tests.processes import wait_for
 from tests.released import FOLDER, RELEASES
@@ -47,3 +48,12 @@ def test_a_released_backup_restores_and_answers_as_its_deployment_did(each_deplo
     expected = unpack(release, each_deployment, tmp_path / "original")
     each_deployment.run("restore", FOLDER / release / "backup.zip")
     assert_holds(answers(each_deployment.serve(), expected["key"]), expected["answers"])
+
+
+def test_a_model_of_format_1_is_written_again_as_it_was_released(tmp_path):
+    shutil.unpack_archive(FOLDER / "93c93f4" / "deployment.zip", tmp_path)
+    directories = list((tmp_path / "models").iterdir())
+    assert len(directories) == 4
+    for directory in directories:
+        save_artifact(load_artifact(directory), tmp_path / directory.name)
+        assert (tmp_path / directory.name / MANIFEST).read_text() == (directory / MANIFEST).read_text()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from priora.model.artifact import Artifact
+from priora.artifacts.artifact import Artifact
 from priora.model.factor_model import FactorModel, Side
 from priora.model.fold_in.least_squares import LeastSquaresRule
 from priora.model.interactions import History

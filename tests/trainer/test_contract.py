@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from priora.artifacts.files import save_artifact
 from priora.errors import InvalidInput, TrainingFailed
-from priora.model import artifact, prediction
+from priora.model import prediction
 from priora.model.rows import Rows
 from priora_trainer.algorithms import NAMES, find
 from priora_trainer.algorithms.algorithm import Range
@@ -131,7 +132,7 @@ def test_extreme_input_gives_a_named_failure_or_a_finite_model(name):
     except (TrainingFailed, InvalidInput) as failure:
         assert name in str(failure)
     else:
-        artifact.save(result.artifact(snapshot), Path("saved"))  # refuses any number that is not finite
+        save_artifact(result.artifact(snapshot), Path("saved"))  # refuses any number that is not finite
         assert np.isfinite(all_scores(result.model)).all()
 
 
@@ -170,12 +171,12 @@ def test_every_end_of_a_search_range_is_a_valid_setting(name):
 def test_a_new_process_loads_the_same_scores():
     for name in NAMES:
         snapshot, result = with_defaults(name)
-        artifact.save(result.artifact(snapshot), Path(name))
+        save_artifact(result.artifact(snapshot), Path(name))
     script = """if True:
         import sys, pathlib, numpy
-        from priora.model import artifact
+        from priora.artifacts.files import load_artifact
         for name in sys.argv[1:]:
-            model = artifact.load(pathlib.Path(name)).model
+            model = load_artifact(pathlib.Path(name)).model
             numpy.save(name, model.users.rows.factors @ model.items.rows.factors.T)
     """
     subprocess.run([sys.executable, "-c", script, *NAMES], check=True)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from priora.artifacts.artifact import Artifact
+from priora.artifacts.files import load_artifact, save_artifact
 from priora.errors import InvalidInput
-from priora.model import artifact, prediction
-from priora.model.artifact import Artifact
+from priora.model import prediction
 from priora.model.feedback import FeedbackRules
 from priora.model.ranking import INELIGIBLE, top_k
 from priora.model.rows import Rows
@@ -83,7 +84,7 @@ class Recommender:
         """Create a directory of .npy files and a JSON manifest. One that exists is never overwritten."""
         if Path(directory).exists():
             raise InvalidInput(f"{directory} exists; save the model under a new name")
-        artifact.save(self._artifact, Path(directory))
+        save_artifact(self._artifact, Path(directory))
 
     def __repr__(self) -> str:
         users, items = len(self._model.users.ids), len(self._model.items.ids)
@@ -132,4 +133,4 @@ def fit(
 
 def load(directory: str | PathLike[str]) -> Recommender:
     """A model from `Recommender.save`, or a version from a deployment's models directory."""
-    return Recommender(artifact.load(Path(directory)))
+    return Recommender(load_artifact(Path(directory)))

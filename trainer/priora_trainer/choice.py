@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from priora import clock
+from priora.artifacts.artifact import Artifact
 from priora.config.settings import Settings
 from priora.errors import InvalidInput, TrainingFailed
-from priora.model.artifact import Artifact
 from priora.model.interactions import Events, Snapshot
 from priora.store import registry, snapshots
 from priora.store.database import Store

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from priora.artifacts.artifact import Artifact
 from priora.model.arrays import Mask, Target
-from priora.model.artifact import Artifact
 from priora.model.interactions import Snapshot
 from priora_trainer.evaluation.baseline import BASELINE
 from priora_trainer.evaluation.held_out import HEADLINE

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from priora.model.artifact import Artifact
+from priora.artifacts.artifact import Artifact
 from priora.model.calibration import Calibration
 from priora.model.factor_model import FactorModel
 from priora.model.interactions import History, Snapshot

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from priora.model.artifact import Artifact
+from priora.artifacts.artifact import Artifact
 from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Events
 from priora_trainer.algorithms.algorithm import Algorithm

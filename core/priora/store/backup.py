@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from priora.artifacts.files import MANIFEST as MODEL_MANIFEST
 from priora.errors import Conflict, InvalidInput
-from priora.model.artifact import MANIFEST as MODEL_MANIFEST
 from priora.store import exports, inserts, positions, tables
 from priora.store.database import Store
 

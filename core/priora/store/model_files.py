@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from priora.artifacts.artifact import Artifact
+from priora.artifacts.files import load_artifact, remove_artifact, save_artifact
 from priora.errors import TrainingFailed
-from priora.model import artifact
-from priora.model.artifact import Artifact
 
 
 class ModelFiles:
@@ -20,13 +20,13 @@ class ModelFiles:
 
     def save(self, directory: str, model: Artifact) -> None:
         try:
-            artifact.save(model, self.root / directory)
+            save_artifact(model, self.root / directory)
         except OSError as error:
             raise TrainingFailed(f"cannot save the model in {self.root}: {error.strerror}") from error
         self.keep(directory)
 
     def load(self, directory: str) -> Artifact:
-        return artifact.load(self.path(directory))
+        return load_artifact(self.path(directory))
 
     def remove(self, directory: str) -> None:
-        artifact.remove(self.root / directory)
+        remove_artifact(self.root / directory)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from priora.artifacts.artifact import Artifact
 from priora.errors import BrokenModel, InvalidInput, PrioraError, TrainingFailed
-from priora.model.artifact import Artifact
 from priora.store.model_files import ModelFiles
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from priora import clock
+from priora.artifacts.artifact import Artifact
 from priora.config.settings import MODEL_NAME_PATTERN
 from priora.errors import Conflict, InvalidInput, NotFound
-from priora.model.artifact import Artifact
 from priora.store import runs
 from priora.store.database import Store, insert
 from priora.store.leases import Lease

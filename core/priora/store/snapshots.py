@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from priora.artifacts.artifact import Artifact
 from priora.errors import BrokenModel
 from priora.model.arrays import Ints, Mask, grouping_order
-from priora.model.artifact import Artifact
 from priora.model.interactions import Events, History, Snapshot, Tags
 from priora.model.vocabulary import Vocabulary
 from priora.store import registry

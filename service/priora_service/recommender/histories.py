@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from priora.artifacts.artifact import Artifact
 from priora.model.arrays import Floats, Ints
-from priora.model.artifact import Artifact
 from priora.model.feedback import EventType, Feedback
 from priora.model.interactions import Events
 from priora_service.recommender.shelf import Shelf

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from priora.artifacts.artifact import Artifact
 from priora.model.arrays import Floats, Ints
-from priora.model.artifact import Artifact
 from priora.model.factor_model import FactorModel, Side
 from priora.model.feedback import FeedbackRules
 from priora.model.interactions import Events, History

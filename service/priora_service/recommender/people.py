@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from priora import clock
+from priora.artifacts.artifact import Artifact
 from priora.model.arrays import Floats, Ints
-from priora.model.artifact import Artifact
 from priora.model.feedback import Feedback, FeedbackRules
 from priora.model.interactions import Events
 from priora.model.rows import Evidence, Rows

@@ -1,0 +1,1 @@
+"""The model file format: a schema for each format version, a reader and a writer."""

@@ -1,0 +1,22 @@
+"""What a training run produces, and a version's directory holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from priora.model.factor_model import FactorModel
+from priora.model.feedback import FeedbackRules
+from priora.model.interactions import History
+
+
+@dataclass(frozen=True, eq=False)
+class Artifact:
+    """A fitted model, with the interactions, rules and settings that it was trained with."""
+
+    algorithm: str
+    model: FactorModel
+    history: History
+    rules: FeedbackRules
+    position: int = 0  # the model has seen the log up to here; 0 if it was not trained on a log
+    config: Mapping[str, Any] = field(default_factory=dict)
+    metrics: Mapping[str, Any] = field(default_factory=dict)
