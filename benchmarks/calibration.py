@@ -6,17 +6,17 @@ import numpy as np
 
 from benchmarks.datasets import LOADERS
 from benchmarks.harness import parser, print_table
-from priora.model.calibration import Calibration
-from priora.model.factor_model import FactorModel
-from priora.model.feedback import FeedbackRules
+from priora.data.feedback import FeedbackRules
+from priora.scoring.calibration import Calibration
+from priora.scoring.factor_model import FactorModel
 from priora_trainer.algorithms import NAMES, find
-from priora_trainer.comparison import calibrated_baseline
 from priora_trainer.evaluation.calibration import predict_ratings, reliability
 from priora_trainer.evaluation.held_out import HeldOut
-from priora_trainer.evaluation.hiding import hide
 from priora_trainer.evaluation.split import Split
-from priora_trainer.pipeline import train
-from priora_trainer.recipe import Recipe
+from priora_trainer.evaluation.splitters import hide
+from priora_trainer.training.comparison import calibrated_baseline
+from priora_trainer.training.pipeline import train
+from priora_trainer.training.spec import Recipe
 
 
 def row(name: str, model: FactorModel, test: HeldOut) -> dict[str, object]:

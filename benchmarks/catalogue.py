@@ -16,16 +16,17 @@ from benchmarks import harness
 from benchmarks.generated import World
 from priora.artifacts.artifact import Artifact
 from priora.artifacts.files import load_artifact, save_artifact
-from priora.model.feedback import FeedbackRules
-from priora.model.interactions import Events, Snapshot, Tags
-from priora.model.vocabulary import Vocabulary
+from priora.data.catalogue import Item
+from priora.data.feedback import FeedbackRules
+from priora.data.interactions import Events, Snapshot, Tags
+from priora.data.vocabulary import Vocabulary
+from priora.recommend import lists
+from priora.recommend.queries import ListQuery
+from priora.recommend.state.serving_model import Knowledge
 from priora.store import catalogue
-from priora_service.recommender import lists
-from priora_service.recommender.knowledge import Knowledge
-from priora_service.recommender.queries import ListQuery
-from priora_trainer import pipeline
 from priora_trainer.algorithms import find
-from priora_trainer.recipe import Recipe
+from priora_trainer.training import pipeline
+from priora_trainer.training.spec import Recipe
 from tests.processes import Deployment, wait_for
 from tests.service.planting import publish
 
@@ -55,7 +56,7 @@ def top_10(model: Artifact) -> None:
             start = perf_counter()
             answer = lists.recommend(knowledge, query)
             middle = perf_counter()
-            scores = items.rows.factors @ users.rows.factors[row]
+            scores = items.factors @ users.factors[row]
             scores[seen] = -np.inf
             best = np.argpartition(scores, -10)[-10:]
             theirs.append(perf_counter() - middle)
@@ -85,7 +86,7 @@ def memory(model: Artifact) -> None:
         store, ids = deployment.open_store(), model.model.items.ids
         for start in range(0, len(ids), 10_000):
             rows = [_listing(ids[row], row) for row in range(start, min(start + 10_000, len(ids)))]
-            position = catalogue.put(store, catalogue.Item, rows)
+            position = catalogue.put(store, Item, rows)
         publish(store, replace(model, position=position))
         started = perf_counter()
         client = deployment.serve("--workers", 2)

@@ -13,12 +13,12 @@ from scipy import sparse
 from benchmarks.harness import Contender, parser, run
 from benchmarks.parts import Row, run_parts
 from benchmarks.splits import arrays_of, at_most, implicit_split, ndcg_of
-from priora.model.arrays import Floats
-from priora.model.factor_model import FactorModel
-from priora.model.interactions import Tags
+from priora.data.arrays import Floats
+from priora.data.interactions import Tags
+from priora.scoring.factor_model import FactorModel
 from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.split import Split
-from priora_trainer.fitting import fit
+from priora_trainer.training.fitting import fit
 
 ALGORITHMS = "bpr", "warp", "sgd-mf", "wmf", "svd"
 LIGHTFM_GRID = [

@@ -18,7 +18,7 @@ from playwright.sync_api import Browser, Page
 from benchmarks import harness
 from benchmarks.generated import World
 from benchmarks.service import Load, wrk
-from priora.store import registry
+from priora.store.models import registry
 from tests.browser import chromium
 from tests.processes import Deployment
 

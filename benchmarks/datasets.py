@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from priora.clock import NO_TIME, SECOND
-from priora.model.arrays import Mask
-from priora.model.interactions import Events, Snapshot, Tags
-from priora.model.vocabulary import Vocabulary
+from priora.data.arrays import Mask
+from priora.data.interactions import Events, Snapshot, Tags
+from priora.data.vocabulary import Vocabulary
 
 TagsById = Mapping[str, Iterable[str]]
 

@@ -10,7 +10,7 @@ from benchmarks.parts import Row
 from benchmarks.splits import implicit_split
 from priora_trainer.evaluation.metrics import ranking_metrics
 from priora_trainer.evaluation.split import Split
-from priora_trainer.fitting import fit
+from priora_trainer.training.fitting import fit
 
 
 def compare(split: Split, threads: int) -> Iterator[Row]:
@@ -23,7 +23,8 @@ def compare(split: Split, threads: int) -> Iterator[Row]:
         index = model.items.ids.rows(split.train.items)
         known = (index[history.indices][index[history.indices] >= 0] for history in histories)
         users = [
-            model.place_user(model.items.evidence(rows, np.ones(len(rows), np.float32))) for rows in known
+            model.fold_in_user(model.items.observations(rows, np.ones(len(rows), np.float32)))
+            for rows in known
         ]
         factors = np.concatenate([user.factors for user in users]), test.rows(model)[1].factors
         folded_in = ranking_metrics(*factors, test.hidden, test.seen).measures["ndcg"].value

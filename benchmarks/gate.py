@@ -8,12 +8,12 @@ import numpy as np
 from benchmarks.datasets import LOADERS
 from benchmarks.harness import parser, print_table
 from priora.artifacts.artifact import Artifact
+from priora.data.feedback import FeedbackRules
+from priora.data.interactions import Snapshot
 from priora.errors import TrainingFailed
-from priora.model.feedback import FeedbackRules
-from priora.model.interactions import Snapshot
 from priora_trainer.algorithms import NAMES, find
-from priora_trainer.pipeline import train
-from priora_trainer.recipe import Recipe
+from priora_trainer.training.pipeline import train
+from priora_trainer.training.spec import Recipe
 
 _RETRAINS = 20
 

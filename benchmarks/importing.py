@@ -14,7 +14,8 @@ import numpy as np
 from benchmarks import harness
 from benchmarks.contenders.importers import new_store
 from benchmarks.harness import Contender
-from priora.store import log
+from priora.data.interactions import Interaction
+from priora.store.interactions import log
 
 
 def movielens(data: Path, folder: Path) -> Path:
@@ -64,7 +65,7 @@ def live_writes(server: str | None, folder: Path, _: argparse.Namespace) -> list
         with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as importer:
             while importer.poll() is None:
                 asked = time.perf_counter()
-                log.append(store, [[log.Interaction("live", "item")]])
+                log.append(store, [[Interaction("live", "item")]])
                 waits.append(1000 * (time.perf_counter() - asked))
                 time.sleep(0.02)
         seconds = time.perf_counter() - began

@@ -11,13 +11,13 @@ import pandas as pd
 from benchmarks.harness import Contender, parser, run
 from benchmarks.parts import Row, run_parts
 from benchmarks.splits import arrays_of, at_most, implicit_split, ndcg_of, validation_of
-from priora.model.rows import Rows
+from priora.scoring.embeddings import Embeddings
 from priora_trainer.algorithms import find
 from priora_trainer.evaluation.metrics import ranking_metrics
 from priora_trainer.evaluation.split import Split
-from priora_trainer.fitting import candidates, fit
-from priora_trainer.pipeline import train
-from priora_trainer.recipe import Recipe
+from priora_trainer.training.fitting import candidates, fit
+from priora_trainer.training.pipeline import train
+from priora_trainer.training.spec import Recipe
 
 # Each set whole, and thinned at random to a few interactions for each user.
 SHARES = {
@@ -91,8 +91,10 @@ def ncf(options: argparse.Namespace) -> Iterator[Row]:
     rivals = [dataset.items.rows(ids.split()) for ids in test.item_id + " " + test.negatives]
     for algorithm, settings in NCF_SETTINGS.items():
         model = fit(algorithm, dataset, settings, threads=options.threads).model
-        users = model.users.rows.factors[dataset.users.rows(test.user_id)]
-        items = Rows.stack([model.items.rows, model.place_item()]).factors  # the last is for an unknown ID
+        users = model.users.factors[dataset.users.rows(test.user_id)]
+        items = Embeddings.stack(
+            [model.items.embeddings, model.fold_in_item()]
+        ).factors  # the last is for an unknown ID
         scores = (items[rows] @ user for user, rows in zip(users, rivals, strict=True))
         ranks = np.array([(own >= own[0]).sum() for own in scores])
         hits = ranks <= 10

@@ -12,11 +12,11 @@ from benchmarks.datasets import LOADERS, Benchmark
 from benchmarks.harness import parser, race
 from benchmarks.parts import Row, run_parts
 from benchmarks.ratings import EPOCHS, RULES, as_arrays, contenders, figures, held_out, rmse, untagged
-from priora.model.arrays import Ints, Mask
-from priora.model.factor_model import FactorModel
-from priora.model.interactions import Tags
+from priora.data.arrays import Ints, Mask
+from priora.data.interactions import Tags
+from priora.scoring.factor_model import FactorModel
 from priora_trainer.dataset import Dataset
-from priora_trainer.fitting import fit
+from priora_trainer.training.fitting import fit
 
 _WORDS, _WORDS_OF_AN_ITEM = 10_000, 20
 

@@ -16,21 +16,21 @@ from benchmarks.datasets import LOADERS, Benchmark
 from benchmarks.harness import Contender, parser, race, run
 from benchmarks.parts import Row, run_parts
 from priora.artifacts.files import load_artifact, save_artifact
-from priora.model.arrays import Floats
-from priora.model.factor_model import FactorModel
-from priora.model.feedback import FeedbackRules
-from priora.model.interactions import Events, Snapshot, Tags
-from priora.model.rows import Rows
-from priora.model.vocabulary import Vocabulary
-from priora_trainer import cluster
+from priora.data.arrays import Floats
+from priora.data.feedback import FeedbackRules
+from priora.data.interactions import Events, Snapshot, Tags
+from priora.data.vocabulary import Vocabulary
+from priora.scoring.embeddings import Embeddings
+from priora.scoring.factor_model import FactorModel
 from priora_trainer.algorithms import find
 from priora_trainer.dataset import Dataset, Matrix
 from priora_trainer.evaluation.calibration import predict_ratings
 from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.metrics import rating_metrics
-from priora_trainer.fitting import OnEpoch, Point, fit
-from priora_trainer.pipeline import train
-from priora_trainer.recipe import Recipe
+from priora_trainer.execution import cluster
+from priora_trainer.training.fitting import OnEpoch, Point, fit
+from priora_trainer.training.pipeline import train
+from priora_trainer.training.spec import Recipe
 
 RULES = FeedbackRules()
 EPOCHS = 200
@@ -99,8 +99,8 @@ def folded_in(model: FactorModel, dataset: Dataset, users: Vocabulary) -> Factor
     item_rows, placed = model.items.ids.rows(dataset.items)[histories.indices], []
     for start, stop in pairwise(histories.indptr):
         known = start + np.flatnonzero(item_rows[start:stop] >= 0)
-        placed.append(model.place_user(model.items.evidence(item_rows[known], histories.values[known])))
-    return replace(model, users=replace(model.users, ids=users, rows=Rows.stack(placed)))
+        placed.append(model.fold_in_user(model.items.observations(item_rows[known], histories.values[known])))
+    return replace(model, users=replace(model.users, ids=users, embeddings=Embeddings.stack(placed)))
 
 
 def accuracy(options: argparse.Namespace) -> Iterator[Row]:
@@ -199,7 +199,7 @@ def dask(options: argparse.Namespace) -> Iterator[Row]:
         )
         return 1000 * np.median(
             np.diff([point["seconds"] for point in result.curve])
-        ), result.model.users.rows.factors
+        ), result.model.users.factors
 
     local = {factors: timed(factors) for factors in (32, 128)}
     with local_cluster(options.threads) as (address, workers), cluster.connect(address, "bpmf"):

@@ -19,8 +19,9 @@ from benchmarks.harness import print_table
 from benchmarks.scale import priora
 from priora.artifacts.artifact import Artifact
 from priora.config.settings import load_settings
-from priora.model import prediction
-from priora.store import registry, snapshots
+from priora.scoring import prediction
+from priora.store.models import registry
+from priora.store.reading import snapshots
 from priora_migrations import open_store
 from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
 
@@ -36,7 +37,7 @@ def quality(artifact: Artifact, test: pa.Table) -> dict[str, float]:
     known = (users >= 0) & (items >= 0)
     users, items = users[known], items[known]
     if model.target == "rating":
-        scores = prediction.scores(model.users.rows.take(users), model.items.rows.take(items))
+        scores = prediction.scores(model.users.embeddings.take(users), model.items.embeddings.take(items))
         return {"RMSE": rating_metrics(scores, test["rating"].to_numpy()[known], users)["rmse"].value}
     shape = len(model.users.ids), len(model.items.ids)
     past = (
@@ -46,7 +47,7 @@ def quality(artifact: Artifact, test: pa.Table) -> dict[str, float]:
     seen, wanted = (
         sparse.csr_matrix((np.ones(len(cells[0]), bool), cells), shape) for cells in (past, (users, items))
     )
-    ranked = ranking_metrics(model.users.rows.factors, model.items.rows.factors, wanted > seen, seen)
+    ranked = ranking_metrics(model.users.factors, model.items.factors, wanted > seen, seen)
     return {"NDCG@10": ranked.measures["ndcg"].value}
 
 

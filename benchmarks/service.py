@@ -21,14 +21,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets, harness, peers
 from priora.artifacts.artifact import Artifact
-from priora.model.feedback import FeedbackRules
+from priora.data.feedback import FeedbackRules
+from priora.export import batch_export
+from priora.recommend.queries import ListOptions
+from priora.recommend.state.serving_model import Knowledge
 from priora.store import keys
-from priora_service.recommender import mailing
-from priora_service.recommender.knowledge import Knowledge
-from priora_service.recommender.queries import ListOptions
-from priora_trainer import pipeline
 from priora_trainer.algorithms import find
-from priora_trainer.recipe import Recipe
+from priora_trainer.training import pipeline
+from priora_trainer.training.spec import Recipe
 from tests.processes import Deployment, Process, free_port, wait_for
 from tests.service.planting import publish
 
@@ -58,8 +58,8 @@ def as_arrays(artifact: Artifact) -> dict[str, Any]:
     seen = [model.items.ids.rows(history.items)[history.events.item_index], history.indptr]
     groups = [seen[0][seen[1][row] : seen[1][row + 1]] for row in rows]
     return {
-        "users": model.users.rows.factors,
-        "items": model.items.rows.factors,
+        "users": model.users.factors,
+        "items": model.items.factors,
         "indices": np.concatenate(groups),
         "indptr": np.cumsum([0, *map(len, groups)]),
         "user_ids": np.array(list(model.users.ids)),
@@ -185,7 +185,7 @@ def mailings(options: argparse.Namespace) -> None:
     for _ in range(options.repeats):
         threadpool_limits(options.threads)
         start = perf_counter()
-        rows = list(mailing.rows(knowledge, arrays["user_ids"].tolist(), ListOptions()))
+        rows = list(batch_export.rows(knowledge, arrays["user_ids"].tolist(), ListOptions()))
         ours.append(perf_counter() - start)
         theirs.append(harness.run(implicit, arrays, options))
     same = np.mean(arrays["item_ids"][theirs[0].outputs["items"].ravel()] == [row[2] for row in rows])

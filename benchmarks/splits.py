@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks.datasets import LOADERS
-from priora.model.arrays import Floats
-from priora.model.feedback import FeedbackRules
+from priora.data.arrays import Floats
+from priora.data.feedback import FeedbackRules
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.held_out import HeldOut
-from priora_trainer.evaluation.hiding import hide
 from priora_trainer.evaluation.metrics import ranking_metrics
 from priora_trainer.evaluation.split import Split
+from priora_trainer.evaluation.splitters import hide
 
 
 def implicit_split(data: Path, name: str, share: float = 1.0) -> Split:

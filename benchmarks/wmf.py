@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.datasets import LOADERS
 from benchmarks.harness import Contender, parser, print_table, race
 from benchmarks.parts import Row
-from priora.model.feedback import FeedbackRules
+from priora.data.feedback import FeedbackRules
 from priora_trainer.algorithms import find
 from priora_trainer.evaluation.metrics import ranking_metrics
 from priora_trainer.evaluation.split import Split
-from priora_trainer.fitting import candidates
+from priora_trainer.training.fitting import candidates
 
 
 def speed(options: argparse.Namespace) -> Iterator[Row]:

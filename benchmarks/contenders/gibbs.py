@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from priora.model.interactions import Tags
+from priora.data.interactions import Tags
 from priora_trainer.dataset import Dataset
-from priora_trainer.fitting import fit
+from priora_trainer.execution.threads import start_workers
 from priora_trainer.kernels.compiler import kernel
 from priora_trainer.kernels.tiles import HEIGHT, add_outer, add_tile_to, zero_tile
 from priora_trainer.kernels.vectors import LANES, aligned_zeros, load
-from priora_trainer.workers import start_workers
+from priora_trainer.training.fitting import fit
 
 Arrays = dict[str, Any]
 
@@ -33,8 +33,8 @@ def bpmf(arrays: Arrays, threads: int, **settings: Any) -> Arrays:
     model = fit("bpmf", dataset, settings, threads=threads).model
     seconds = perf_counter() - start
     items = np.concatenate([model.items.prior.mean(tags[item]).factors for item in range(shape[1])])
-    items[rated] = model.items.rows.factors
-    predicted = np.vecdot(model.users.rows.factors[arrays["test_users"]], items[arrays["test_items"]])
+    items[rated] = model.items.factors
+    predicted = np.vecdot(model.users.factors[arrays["test_users"]], items[arrays["test_items"]])
     return {"seconds": seconds, "predicted": predicted}
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from priora.model.factor_model import FactorModel
-from priora.model.interactions import Tags
-from priora.model.vocabulary import Vocabulary
+from priora.data.interactions import Tags
+from priora.data.vocabulary import Vocabulary
+from priora.scoring.factor_model import FactorModel
 from priora_trainer import algorithms
-from priora_trainer.algorithms.algorithm import Run
+from priora_trainer.contract import Run
 from priora_trainer.dataset import Dataset, Matrix
-from priora_trainer.workers import start_workers
+from priora_trainer.execution.threads import start_workers
 
 
 def fit(arrays: dict[str, Any], threads: int, algorithm: str, **settings: Any) -> dict[str, Any]:
@@ -25,8 +25,8 @@ def fit(arrays: dict[str, Any], threads: int, algorithm: str, **settings: Any) -
     model = fitted(dataset, threads, algorithm, settings)
     return {
         "seconds": perf_counter() - start,
-        "users": model.users.rows.factors,
-        "items": model.items.rows.factors,
+        "users": model.users.factors,
+        "items": model.items.factors,
     }
 
 

@@ -51,21 +51,21 @@ def export_factors(
     file_format: Format = None,
 ) -> None:
     """Export a model's factors with their IDs. A score is the dot product of a user's and an item's."""
-    from priora.ingest import exporting
-    from priora.store import registry
+    from priora.export import tables
+    from priora.store.models import registry
 
     with deployment() as (_, store):
         chosen = registry.get_version(store, model, version)
         factors = store.files.load(chosen.directory).model
     side, name = (factors.users, "user") if users else (factors.items, "item")
-    count = exporting.export_factors(side, f"{name}_id", file, file_format)
+    count = tables.export_factors(side, f"{name}_id", file, file_format)
     _report(file, f"{count:,} {name}s' factors from version {chosen.version} of model {model}")
 
 
 @app.command("backup")
 def back_up(file: Archive) -> None:
     """Save the database and the models as of one moment. The service can keep running."""
-    from priora.store import backup
+    from priora.export import backup
     from priora_migrations import HEAD
 
     with deployment() as (_, store):
@@ -76,7 +76,7 @@ def back_up(file: Archive) -> None:
 @app.command()
 def restore(file: Archive) -> None:
     """Restore a backup into an empty deployment, on either kind of database."""
-    from priora.store import backup
+    from priora.export import backup
     from priora_migrations import HEAD
 
     with deployment() as (_, store):
@@ -85,10 +85,10 @@ def restore(file: Archive) -> None:
 
 
 def _export(kind: Kind, file: Path, file_format: str | None) -> None:
-    from priora.ingest import exporting
+    from priora.export import tables
 
     with deployment() as (_, store):
-        _report(file, f"{exporting.export(store, file, kind, file_format):,} {kind}")
+        _report(file, f"{tables.export(store, file, kind, file_format):,} {kind}")
 
 
 def _report(file: Path, content: str) -> None:

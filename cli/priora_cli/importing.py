@@ -220,7 +220,7 @@ def _options(kind: Kind, file: Path | None, flags: dict[str, Any]) -> Options:
 
 
 def _reader(kind: Kind, file: Path | None, url: str | None, query: str | None, options: Options) -> "Reader":
-    from priora.ingest import files, queries
+    from priora.ingest.formats import files, queries
 
     if file is not None and url is None and query is None:
         if options.rejects and options.rejects.resolve() == file.resolve():

@@ -19,7 +19,7 @@ from priora_cli.console import (
 )
 
 if TYPE_CHECKING:
-    from priora.store.registry import Model, Version
+    from priora.store.models.registry import Model, Version
 
 app = typer.Typer(
     name="models", help="List versions and runs; promote, roll back and prune.", no_args_is_help=True
@@ -35,7 +35,7 @@ FilterOption = Annotated[str | None, typer.Option("--model", metavar="NAME", hel
 @app.command("list")
 def list_versions(model: FilterOption = None, as_json: JsonOption = False) -> None:
     """Every stored version, the newest first."""
-    from priora.store import registry
+    from priora.store.models import registry
 
     with deployment() as (_, store):
         named = registry.all_models(store) if model is None else [registry.get_model(store, model)]
@@ -67,7 +67,7 @@ def show(
     version: VersionArgument = None, model: ModelOption = DEFAULT_MODEL, as_json: JsonOption = False
 ) -> None:
     """A version's settings, metrics and verdict, as JSON. By default, the live one's."""
-    from priora.store import registry
+    from priora.store.models import registry
 
     with deployment() as (_, store):
         print_json(_describe(registry.get_model(store, model), registry.get_version(store, model, version)))
@@ -76,7 +76,7 @@ def show(
 @app.command()
 def promote(version: VersionArgument = None, model: ModelOption = DEFAULT_MODEL) -> None:
     """Make a version live and end any rollback. By default, the newest that passed the gate."""
-    from priora.store import registry
+    from priora.store.models import registry
 
     with deployment() as (_, store):
         stdout.print(f"Version {registry.promote(store, model, version).version} of {model} is live.")
@@ -85,7 +85,7 @@ def promote(version: VersionArgument = None, model: ModelOption = DEFAULT_MODEL)
 @app.command()
 def rollback(version: VersionArgument = None, model: ModelOption = DEFAULT_MODEL) -> None:
     """Go back to a version, by default the one before the live one, and stay there until released."""
-    from priora.store import registry
+    from priora.store.models import registry
 
     with deployment() as (_, store):
         live = registry.roll_back(store, model, version)
@@ -95,7 +95,7 @@ def rollback(version: VersionArgument = None, model: ModelOption = DEFAULT_MODEL
 @app.command()
 def release(model: ModelOption = DEFAULT_MODEL) -> None:
     """End a rollback: the next version that passes the gate goes live."""
-    from priora.store import registry
+    from priora.store.models import registry
 
     with deployment() as (_, store):
         registry.release(store, model)
@@ -111,7 +111,7 @@ def prune(
     model: FilterOption = None,
 ) -> None:
     """Delete old versions and their files."""
-    from priora.store import registry
+    from priora.store.models import registry
 
     with deployment(keep_versions=keep) as (settings, store):
         for name in [each.name for each in registry.all_models(store)] if model is None else [model]:
@@ -128,7 +128,7 @@ def list_runs(
     as_json: JsonOption = False,
 ) -> None:
     """The latest training runs, with the cause of each failure."""
-    from priora.store import runs
+    from priora.store.models import runs
 
     with deployment() as (_, store):
         recent = runs.recent(store, model, limit=limit)

@@ -32,8 +32,8 @@ def schedule(
 ) -> None:
     """Keep every model retrained, and carry out the runs requested over HTTP."""
     from priora.errors import NotFound
-    from priora.store import notes
-    from priora_trainer.scheduler import Scheduler, logger
+    from priora.store import key_values
+    from priora_trainer.jobs.scheduler import Scheduler, logger
 
     given = {"cron": cron, "timezone": timezone, "after_interactions": after_interactions}
     with deployment(schedule={name: value for name, value in given.items() if value is not None}) as (
@@ -41,7 +41,7 @@ def schedule(
         store,
     ):
         if check:
-            if not notes.scheduler_is_running(store):
+            if not key_values.scheduler_is_running(store):
                 raise NotFound("no scheduler has been seen in the last minute")
             return
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

@@ -55,9 +55,10 @@ def recommend(
     from pydantic import ValidationError
 
     from priora.errors import InvalidInput
-    from priora.ingest.writing import write_rows
-    from priora_service.recommender import loading, mailing
-    from priora_service.recommender.queries import ListOptions
+    from priora.export import batch_export
+    from priora.export.files import write_rows
+    from priora.recommend.queries import ListOptions
+    from priora.store.reading import loading
 
     given: dict[str, object] = {
         "k": k,
@@ -74,13 +75,13 @@ def recommend(
     chosen = _chosen_users(user or [], users_file)
     with deployment() as (settings, store):
         knowledge = loading.load_live(store, settings, model)
-        user_ids = chosen if user or users_file else mailing.every_user(store, knowledge)
+        user_ids = chosen if user or users_file else batch_export.every_user(store, knowledge)
     with progress_bar() as progress:
         rows = _noting_users(
-            mailing.rows(knowledge, user_ids, options, max_per_item), served := set[object]()
+            batch_export.rows(knowledge, user_ids, options, max_per_item), served := set[object]()
         )
         count = write_rows(
-            file, mailing.COLUMNS, progress.track(rows, len(user_ids) * options.k, description="Ranking")
+            file, batch_export.COLUMNS, progress.track(rows, len(user_ids) * options.k, description="Ranking")
         )
     origin = (
         "what is popular, as there is no model"
@@ -99,8 +100,8 @@ def _noting_users(rows: Iterable[Sequence[object]], users: set[object]) -> Itera
 
 
 def _chosen_users(named: list[str], file: Path | None) -> list[str]:
+    from priora.data.fields import parse_id
     from priora.errors import InvalidInput
-    from priora.fields import parse_id
 
     try:
         lines = file.read_text("utf-8-sig").split("\n") if file else []

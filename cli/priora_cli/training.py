@@ -14,7 +14,7 @@ from priora_cli import training_output
 from priora_cli.console import JsonOption, ModelOption, deployment, print_json, progress_bar, stderr
 
 if TYPE_CHECKING:
-    from priora_trainer.rehearsal import OnProgress
+    from priora_trainer.training.validation import OnProgress
 
 app = typer.Typer()
 
@@ -64,14 +64,14 @@ def train(
     """Fit a model, evaluate it, and publish it if it passes the gate."""
     with _stoppable() as on_progress, deployment(threads=threads) as (settings, store):
         from priora.errors import Conflict
-        from priora.store import registry
-        from priora_trainer import job
+        from priora.store.models import registry
+        from priora_trainer.jobs import training_run
 
-        request = job.Request(
+        request = training_run.Request(
             model, algorithm, _parse(overrides), not no_evaluate, warm_start, cluster, run_id
         )
         try:
-            version = job.run(settings, store, request, training_output.announce, on_progress)
+            version = training_run.run(settings, store, request, training_output.announce, on_progress)
         except Conflict as error:
             stderr.print(f"Error: {error}")
             raise typer.Exit(_TRY_AGAIN_LATER) from None
@@ -114,18 +114,19 @@ def evaluate(
     if test_file and (split or test_share):
         raise typer.BadParameter("--test-file takes the place of --split and --test-share")
     with _stoppable() as on_progress, deployment(threads=threads) as (settings, store):
-        from priora_trainer import choice, comparison
-        from priora_trainer.evaluation import hiding
+        from priora_trainer.evaluation import splitters
+        from priora_trainer.jobs import specs
+        from priora_trainer.training import comparison
 
-        named, snapshot = choice.read(store, model)
-        recipes = choice.choose_several(settings, named, snapshot.events, algorithms or (), _parse(overrides))
+        named, snapshot = specs.read(store, model)
+        recipes = specs.choose_several(settings, named, snapshot.events, algorithms or (), _parse(overrides))
         if test_file:
-            from priora_trainer.evaluation import given_file
+            from priora_trainer.jobs import external_test_set
 
-            snapshot, hidden = given_file.append(store, snapshot, test_file)
+            snapshot, hidden = external_test_set.append(store, snapshot, test_file)
             kind = "file"
         else:
-            hidden, kind = hiding.hide(snapshot.events, split or "recent", test_share, seed)
+            hidden, kind = splitters.hide(snapshot.events, split or "recent", test_share, seed)
         result = comparison.compare(
             snapshot, hidden, recipes, k=k, threads=settings.threads, on_progress=on_progress
         )
@@ -154,16 +155,16 @@ def tune(
 ) -> None:
     """Search for the best settings, which the model's later training runs then use."""
     with _stoppable(log_stages=False) as on_progress, deployment(threads=threads) as (settings, store):
-        from priora_trainer import choice, tuning_job
+        from priora_trainer.jobs import search, specs
 
-        named, snapshot = choice.read(store, model)
+        named, snapshot = specs.read(store, model)
         untuned = replace(named, settings={})
-        result = tuning_job.tune(
+        result = search.tune(
             store,
             model,
             snapshot,
-            choice.choose_several(settings, untuned, snapshot.events, algorithms or (), _parse(overrides)),
-            tuning_job.Budget(_TRIALS if trials is None and timeout is None else trials, timeout),
+            specs.choose_several(settings, untuned, snapshot.events, algorithms or (), _parse(overrides)),
+            search.Budget(_TRIALS if trials is None and timeout is None else trials, timeout),
             restart=restart,
             threads=settings.threads,
             on_trial=training_output.print_trial,

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from priora_cli.console import print_table, stderr, stdout
 
 if TYPE_CHECKING:
-    from priora.store.registry import Version
+    from priora.store.models.registry import Version
     from priora_trainer.evaluation.scorecard import Scorecard
-    from priora_trainer.recipe import Recipe
-    from priora_trainer.tuning import Trial
+    from priora_trainer.training.spec import Recipe
+    from priora_trainer.tuning.search import Trial
 
 _ALTERNATIVES = {
     "rating": "To rank by what users take up next, whatever they would rate it, use --algorithm bpr.",

@@ -14,12 +14,12 @@ from starlette.responses import Response
 
 from priora.config.settings import Settings
 from priora.store.database import Store
-from priora_service import problems
-from priora_service.access import STATIC, is_public
 from priora_service.dashboard import files
-from priora_service.gateway import Gateway
+from priora_service.http import errors
+from priora_service.http.keys import STATIC, is_public
+from priora_service.http.middleware import Gateway
+from priora_service.live.worker import Worker
 from priora_service.routes import catalogue, health, interactions, models, overview, recommendations
-from priora_service.worker import Worker
 
 _ROUTERS = [
     recommendations.reads,
@@ -68,13 +68,13 @@ def create_app(settings: Settings) -> FastAPI:
 
 def _as_problem(_: Request, error: HTTPException) -> Response:
     detail = "there is no such route; /docs lists them" if error.status_code == 404 else error.detail
-    return problems.problem(error.status_code, detail, error.headers)
+    return errors.problem(error.status_code, detail, error.headers)
 
 
 def _completed(schema: dict[str, Any]) -> dict[str, Any]:
     """Add what the gateway does, of which FastAPI knows nothing: the errors and the keys."""
-    problem = TypeAdapter(problems.Problem).json_schema(ref_template="#/components/schemas/{model}")
-    schema["components"]["schemas"] |= {**problem.pop("$defs"), problems.Problem.__name__: problem}
+    problem = TypeAdapter(errors.Problem).json_schema(ref_template="#/components/schemas/{model}")
+    schema["components"]["schemas"] |= {**problem.pop("$defs"), errors.Problem.__name__: problem}
     schema["components"]["securitySchemes"] = {
         "bearer": {"type": "http", "scheme": "bearer"},
         "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},

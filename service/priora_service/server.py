@@ -24,9 +24,9 @@ from priora.config.settings import Settings
 from priora.errors import InvalidInput, PrioraError
 from priora.store import keys
 from priora_migrations import open_store
-from priora_service import logs
 from priora_service.app import create_app
-from priora_service.metrics import DIRECTORY_VARIABLE
+from priora_service.http import logs
+from priora_service.http.metrics import DIRECTORY_VARIABLE
 
 _BACKLOG = 2_048
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000

@@ -9,10 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from priora.ingest.files import read_file
+from priora.data.catalogue import Item, User
+from priora.data.interactions import Interaction
+from priora.ingest.formats.files import read_file
 from priora.ingest.importing import Watcher, import_file, rehearse
 from priora.ingest.options import Options
-from priora.store import catalogue, leases, log, registry, runs
+from priora.store import catalogue, leases
+from priora.store.interactions import log
+from priora.store.models import registry, runs
 from tests.core.tiny_model import tiny_artifact
 from tests.processes import Deployment
 
@@ -51,14 +55,12 @@ def test_one_failing_source_does_not_stop_the_others(deployment):
     deployment.configure(source.format("lost") + source.format("views"))
     result = deployment.run("pull", check=False)
     assert result.returncode == 1 and "source lost" in result.stderr and "no such table" in result.stderr
-    assert [row for _, row in log.find(deployment.open_store(), limit=9)] == [
-        log.Interaction("u", "a", "view")
-    ]
+    assert [row for _, row in log.find(deployment.open_store(), limit=9)] == [Interaction("u", "a", "view")]
 
 
 def test_a_restored_model_exports_its_exact_factors_with_their_ids(deployment, tmp_path):
     store, model = deployment.open_store(), tiny_artifact()
-    model.model.users.rows.factors[:] = np.random.default_rng(0).normal(size=(2, 3))
+    model.model.users.factors[:] = np.random.default_rng(0).normal(size=(2, 3))
     with leases.hold(store, leases.TRAINER) as lease:
         registry.publish(store, lease, runs.start(store, lease, "default"), model, True, [])
     deployment.run("backup", "saved.zip")
@@ -67,7 +69,7 @@ def test_a_restored_model_exports_its_exact_factors_with_their_ids(deployment, t
         restored.run("export-factors", "users.parquet", "--users")
     exported = pd.read_parquet("users.parquet")
     assert list(exported.user_id) == ["u", "求人"]
-    np.testing.assert_array_equal(np.stack(exported.factors), model.model.users.rows.factors)
+    np.testing.assert_array_equal(np.stack(exported.factors), model.model.users.factors)
 
 
 PUBLIC_FILES = {
@@ -96,8 +98,8 @@ def test_movielens_genre_flags_and_demographics_become_tags(data_folder, deploym
     store = deployment.open_store()
     import_file(store, data_folder / "ml-100k/u.item", "items", Options(encoding="latin-1"))
     import_file(store, data_folder / "ml-1m/users.dat", "users")
-    assert catalogue.get(store, catalogue.Item, ["1"])[0][1:3] == (
+    assert catalogue.get(store, Item, ["1"])[0][1:3] == (
         "Toy Story (1995)",
         ["Animation", "Children's", "Comedy"],
     )
-    assert catalogue.get(store, catalogue.User, ["1"])[0].tags == ["gender:F", "age:1", "occupation:10"]
+    assert catalogue.get(store, User, ["1"])[0].tags == ["gender:F", "age:1", "occupation:10"]

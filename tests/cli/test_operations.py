@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.core.store.test_registry import publish
+from tests.core.store.models.test_registry import publish
 
 
 def test_versions_are_listed_with_their_state_through_a_rollback(deployment):

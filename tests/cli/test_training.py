@@ -7,8 +7,11 @@ import pytest
 from typer.testing import CliRunner
 
 from priora.config.settings import load_settings
+from priora.data.interactions import Interaction
 from priora.errors import InvalidInput, TrainingFailed
-from priora.store import leases, log, registry, runs
+from priora.store import leases
+from priora.store.interactions import log
+from priora.store.models import registry, runs
 from priora_cli.main import app
 from priora_migrations import open_store
 from tests.processes import wait_for
@@ -155,7 +158,7 @@ def test_evaluate_sets_algorithms_beside_their_baselines_and_publishes_nothing(s
 
 def test_evaluate_tests_on_a_given_file(sqlite, tmp_path):
     liked = [("a", "x"), ("b", "x"), ("b", "y"), ("c", "x"), ("c", "y"), ("c", "z")]
-    log.append(sqlite, [[log.Interaction(*pair) for pair in liked]])
+    log.append(sqlite, [[Interaction(*pair) for pair in liked]])
     (tmp_path / "test.csv").write_text("userId,sku\na,z\nstranger,x\nb,novel\n")
     result = result_of("evaluate --algorithm popularity --test-file test.csv")
     assert (result["new_users"], result["new_items"]) == (1, 1)

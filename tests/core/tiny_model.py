@@ -4,12 +4,12 @@ import numpy as np
 
 from priora.artifacts.artifact import Artifact
 from priora.clock import NO_TIME
-from priora.model.factor_model import FactorModel, Side
-from priora.model.feedback import EventType, FeedbackRules
-from priora.model.interactions import Events, History, Snapshot, Tags
-from priora.model.prior import Prior
-from priora.model.rows import Rows
-from priora.model.vocabulary import Vocabulary
+from priora.data.feedback import EventType, FeedbackRules
+from priora.data.interactions import Events, History, Snapshot, Tags
+from priora.data.vocabulary import Vocabulary
+from priora.scoring.embeddings import Embeddings
+from priora.scoring.factor_model import FactorModel, Side
+from priora.scoring.prior import Prior
 
 
 def events_of(rows):
@@ -27,7 +27,7 @@ def events_of(rows):
 
 def tiny_artifact(position=0, factor=1.0):
     def side(ids):
-        rows = Rows(np.full((2, 3), factor, np.float32), np.ones((2, 4, 3), np.float16))
+        rows = Embeddings(np.full((2, 3), factor, np.float32), np.ones((2, 4, 3), np.float16))
         return Side(Vocabulary.of(ids), rows, np.ones(2, np.int64), Prior.untagged(rows.take(slice(1))), None)
 
     users, items = side(["u", "求人"]), side(["a", "b"])

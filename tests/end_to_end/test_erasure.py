@@ -1,5 +1,6 @@
-from priora.store import log, tables
-from priora.store.log import Interaction
+from priora.data.interactions import Interaction
+from priora.store import tables
+from priora.store.interactions import log
 from tests.end_to_end.traffic import fill, recommend
 from tests.processes import wait_for
 

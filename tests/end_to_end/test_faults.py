@@ -11,8 +11,10 @@ import pytest
 
 from priora.config.settings import load_settings
 from priora.errors import Conflict
-from priora.store import leases, log, registry, runs, tables
-from priora_trainer import job
+from priora.store import leases, tables
+from priora.store.interactions import log
+from priora.store.models import registry, runs
+from priora_trainer.jobs import training_run
 from tests.end_to_end.own_postgres import own_postgres
 from tests.end_to_end.traffic import Reader, Writer, fill, recommend
 from tests.processes import wait_for
@@ -24,8 +26,8 @@ CLICK = {"user_id": "u1", "item_id": "i1"}
 
 
 def train(store, factors=4):
-    request = job.Request(algorithm="svd", settings={"factors": factors}, evaluate=False)
-    return job.run(load_settings(), store, request)
+    request = training_run.Request(algorithm="svd", settings={"factors": factors}, evaluate=False)
+    return training_run.run(load_settings(), store, request)
 
 
 def trained(deployment):

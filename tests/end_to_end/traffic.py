@@ -8,8 +8,8 @@ from contextlib import suppress
 import httpx
 import numpy as np
 
-from priora.store import log
-from priora.store.log import Interaction
+from priora.data.interactions import Interaction
+from priora.store.interactions import log
 
 USERS = 60
 

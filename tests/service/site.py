@@ -8,7 +8,7 @@ from starlette.testclient import TestClient
 from priora.config.settings import load_settings
 from priora_migrations import open_store
 from priora_service.app import create_app
-from priora_trainer import job
+from priora_trainer.jobs import training_run
 from tests.processes import wait_for
 from tests.service.planting import planted, publish
 
@@ -46,7 +46,9 @@ class Site(ExitStack):
         return ids(self.get("recommendations", user_id=user_id, **parameters))
 
     def train(self, algorithm, model="default", **settings):
-        job.run(self.settings, self.store, job.Request(model, algorithm, settings, evaluate=False))
+        training_run.run(
+            self.settings, self.store, training_run.Request(model, algorithm, settings, evaluate=False)
+        )
         self.swap()
 
     def plant(self, **options):

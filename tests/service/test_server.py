@@ -15,8 +15,8 @@ import yaml
 
 from priora.store import keys
 from tests.processes import wait_for
+from tests.service.live.test_worker import metric
 from tests.service.site import Site
-from tests.service.test_operations import metric
 
 ALERTS = Path(__file__).parents[2] / "deploy" / "alerts.yml"
 

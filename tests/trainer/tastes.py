@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from priora.clock import NO_TIME
-from priora.model.feedback import FeedbackRules
-from priora.model.interactions import Events, Snapshot, Tags
-from priora.model.vocabulary import Vocabulary
-from priora.store import log
+from priora.data.feedback import FeedbackRules
+from priora.data.interactions import Events, Interaction, Snapshot, Tags
+from priora.data.vocabulary import Vocabulary
+from priora.store.interactions import log
 from priora_trainer.algorithms import find
-from priora_trainer.pipeline import train
-from priora_trainer.recipe import Recipe
+from priora_trainer.training.pipeline import train
+from priora_trainer.training.spec import Recipe
 
 GROUPS = 4
 
@@ -69,16 +69,14 @@ def trained(algorithm, snapshot, *, evaluate=True, live=None, threads=1, **setti
 
 
 def all_scores(model):
-    return model.users.rows.factors @ model.items.rows.factors.T
+    return model.users.factors @ model.items.factors.T
 
 
 def store_events(store, snapshot, rows=slice(None)):
     events = snapshot.events.take(rows)
     columns = events.user_index, events.item_index, events.rating.tolist()
     interactions = [
-        log.Interaction(
-            snapshot.users[user], snapshot.items[item], rating=None if np.isnan(rating) else rating
-        )
+        Interaction(snapshot.users[user], snapshot.items[item], rating=None if np.isnan(rating) else rating)
         for user, item, rating in zip(*columns, strict=True)
     ]
     log.append(store, [interactions])

@@ -10,15 +10,15 @@ import numpy as np
 
 from priora.artifacts.artifact import Artifact
 from priora.artifacts.files import load_artifact, save_artifact
+from priora.data.feedback import FeedbackRules
 from priora.errors import InvalidInput
-from priora.model import prediction
-from priora.model.feedback import FeedbackRules
-from priora.model.ranking import INELIGIBLE, top_k
-from priora.model.rows import Rows
+from priora.scoring import prediction
+from priora.scoring.embeddings import Embeddings
+from priora.scoring.top_k import INELIGIBLE, top_k
 from priora_trainer.algorithms import find
 from priora_trainer.frames import Id, TagsById, as_text, to_snapshot
-from priora_trainer.pipeline import train
-from priora_trainer.recipe import Recipe, suited_to
+from priora_trainer.training.pipeline import train
+from priora_trainer.training.spec import Recipe, suited_to
 
 
 class Prediction(NamedTuple):
@@ -54,7 +54,7 @@ class Recommender:
             raise InvalidInput("k must be a whole number, at least 1")
         items, user = self._model.items, self._user(user_id)
         is_known = as_text(user_id) in self._model.users.ids
-        scores = items.rows.factors @ user.factors[0] if is_known else items.counts.astype(np.float32)
+        scores = items.factors @ user.factors[0] if is_known else items.counts.astype(np.float32)
         if not include_seen:
             seen = items.ids.rows(self._seen(user_id))
             scores[seen[seen >= 0]] = INELIGIBLE
@@ -66,7 +66,7 @@ class Recommender:
             raise InvalidInput("item_ids must be a list of IDs, not one ID")
         if not (ids := list(map(as_text, item_ids))):
             return []
-        user, items = self._user(user_id), Rows.stack(list(map(self._item, ids)))
+        user, items = self._user(user_id), Embeddings.stack(list(map(self._item, ids)))
         scores, reach = prediction.scores(user, items), prediction.half_widths(self._model, user, items)
         bounds = (
             [[None] * len(ids)] * 2
@@ -90,13 +90,21 @@ class Recommender:
         users, items = len(self._model.users.ids), len(self._model.items.ids)
         return f"<Recommender {self.algorithm}: {users:,} users, {items:,} items>"
 
-    def _user(self, user_id: Id) -> Rows:
+    def _user(self, user_id: Id) -> Embeddings:
         row = self._model.users.ids.row(as_text(user_id))
-        return self._model.place_user() if row is None else self._model.users.rows.take(slice(row, row + 1))
+        return (
+            self._model.fold_in_user()
+            if row is None
+            else self._model.users.embeddings.take(slice(row, row + 1))
+        )
 
-    def _item(self, item_id: Id) -> Rows:
+    def _item(self, item_id: Id) -> Embeddings:
         row = self._model.items.ids.row(as_text(item_id))
-        return self._model.place_item() if row is None else self._model.items.rows.take(slice(row, row + 1))
+        return (
+            self._model.fold_in_item()
+            if row is None
+            else self._model.items.embeddings.take(slice(row, row + 1))
+        )
 
     def _seen(self, user_id: Id) -> list[str]:
         history = self._artifact.history

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from priora.model.arrays import Floats, Ints, Mask, Target, offsets, take_groups
-from priora.model.feedback import FeedbackRules
-from priora.model.interactions import Events, Snapshot, Tags
-from priora.model.vocabulary import Vocabulary
+from priora.data.arrays import Floats, Ints, Mask, Target, offsets, take_groups
+from priora.data.feedback import FeedbackRules
+from priora.data.interactions import Events, Snapshot, Tags
+from priora.data.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)

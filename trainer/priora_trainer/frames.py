@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from priora.clock import NO_TIME
+from priora.data.arrays import Floats, Ints
+from priora.data.interactions import Events, Snapshot, Tags
+from priora.data.vocabulary import Vocabulary
 from priora.errors import InvalidInput
-from priora.model.arrays import Floats, Ints
-from priora.model.interactions import Events, Snapshot, Tags
-from priora.model.vocabulary import Vocabulary
 
 Id: TypeAlias = str | int
 TagsById: TypeAlias = Mapping[Any, Iterable[str]]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from priora import clock
-from priora.store.log import Interaction
+from priora.data.interactions import Interaction
 
 ROLES = {
     "backend": ["Backend Engineer", "Python Developer", "Go Developer", "API Engineer"],

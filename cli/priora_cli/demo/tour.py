@@ -15,13 +15,15 @@ from urllib.parse import urlsplit
 
 from priora import clock
 from priora.config.settings import Settings
-from priora.store import catalogue, log
+from priora.data.catalogue import Item, User
+from priora.store import catalogue
 from priora.store.database import Store
+from priora.store.interactions import log
 from priora_cli.console import deployment, stderr, stdout
 from priora_cli.demo import job_board
 from priora_cli.scheduling import PRIORA
 from priora_service import server
-from priora_trainer import job
+from priora_trainer.jobs import training_run
 
 # By the way in which seekers are generated, this one is after data jobs.
 _SEEKER = "seeker-3"
@@ -53,8 +55,8 @@ def _private_home() -> Iterator[None]:
 
 def _fill_and_train(settings: Settings, store: Store) -> None:
     board = job_board.generate(clock.now())
-    catalogue.put(store, catalogue.Item, board.jobs)
-    catalogue.put(store, catalogue.User, board.seekers)
+    catalogue.put(store, Item, board.jobs)
+    catalogue.put(store, User, board.seekers)
     log.append(store, [board.interactions])
     stderr.print(
         f"Generated a job board: {len(board.jobs)} jobs, {len(board.seekers):,} seekers and "
@@ -62,7 +64,7 @@ def _fill_and_train(settings: Settings, store: Store) -> None:
     )
     for name, model in settings.models.items():
         stderr.print(f"Training the model {name!r} with {model.algorithm}...")
-        job.run(settings, store, job.Request(name))
+        training_run.run(settings, store, training_run.Request(name))
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from priora.model.factor_model import FactorModel
-from priora.model.feedback import FeedbackRules
-from priora.model.interactions import History
+from priora.data.feedback import FeedbackRules
+from priora.data.interactions import History
+from priora.scoring.factor_model import FactorModel
 
 
 @dataclass(frozen=True, eq=False)

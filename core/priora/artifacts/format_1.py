@@ -5,20 +5,20 @@ The quoted types and the keys are in users' files and never change. The classes 
 
 from priora.artifacts.artifact import Artifact
 from priora.artifacts.schema import Array, Entry, OneOf, Record
-from priora.model.calibration import Calibration
-from priora.model.factor_model import FactorModel, Side
-from priora.model.feedback import EventType, FeedbackRules
-from priora.model.fold_in.gaussian import GaussianRule
-from priora.model.fold_in.least_squares import LeastSquaresRule
-from priora.model.fold_in.sampled import SampledRule
-from priora.model.interactions import Events, History
-from priora.model.prior import Prior
-from priora.model.rows import Rows
-from priora.model.vocabulary import Vocabulary
+from priora.data.feedback import EventType, FeedbackRules
+from priora.data.interactions import Events, History
+from priora.data.vocabulary import Vocabulary
+from priora.scoring.calibration import Calibration
+from priora.scoring.embeddings import Embeddings
+from priora.scoring.factor_model import FactorModel, Side
+from priora.scoring.fold_in.gaussian import GaussianRule
+from priora.scoring.fold_in.least_squares import LeastSquaresRule
+from priora.scoring.fold_in.sampled import SampledRule
+from priora.scoring.prior import Prior
 
 JSON, NPY = Entry(), Array()
 IDS = Record("Vocabulary", Vocabulary, text=NPY, starts=NPY, hashes=NPY, hashed_rows=NPY)
-ROWS = Record("Rows", Rows, factors=NPY, draws=NPY)
+ROWS = Record("Rows", Embeddings, factors=NPY, draws=NPY)
 PRIOR = Record("Prior", Prior, base=ROWS, tags=IDS, weights=ROWS)
 RULE = OneOf(
     Record(
@@ -29,7 +29,7 @@ RULE = OneOf(
         "SampledRule", SampledRule, centre=NPY, mapping=NPY, learned=NPY, prior_weight=JSON, usual_value=JSON
     ),
 )
-SIDE = Record("Side", Side, ids=IDS, rows=ROWS, counts=NPY, prior=PRIOR, rule=RULE)
+SIDE = Record("Side", Side, {"rows": "embeddings"}, ids=IDS, rows=ROWS, counts=NPY, prior=PRIOR, rule=RULE)
 CALIBRATION = Record("Calibration", Calibration, temperature=JSON, knee=JSON, interval_scale=JSON)
 MODEL = Record(
     "FactorModel", FactorModel, target=JSON, users=SIDE, items=SIDE, noise=JSON, calibration=CALIBRATION

@@ -18,8 +18,8 @@ from priora.config.schedule import Schedule
 from priora.config.section import Section
 from priora.config.service import ServiceSettings
 from priora.config.sources import Source
+from priora.data.feedback import EventType, FeedbackRules
 from priora.errors import InvalidInput
-from priora.model.feedback import EventType, FeedbackRules
 
 DEFAULT_MODEL = "default"
 MODEL_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"

@@ -7,10 +7,11 @@ value, FIELD_text is '' for an empty cell and NULL for one that was left out.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from priora import fields
+from priora.data import fields
 from priora.errors import InvalidInput
-from priora.ingest import columns, names, values
-from priora.ingest.columns import Columns
+from priora.ingest import names
+from priora.ingest.mapping import columns, values
+from priora.ingest.mapping.columns import Columns
 from priora.ingest.options import Options
 from priora.ingest.table import Table, cell_names
 from priora.ingest.workspace import Workspace, literal

@@ -6,14 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from priora.data.interactions import Interaction
 from priora.errors import InvalidInput
-from priora.ingest import checking, columns, files, loading, rejects
+from priora.ingest import checking, loading, rejects
+from priora.ingest.formats import files
+from priora.ingest.mapping import columns
 from priora.ingest.options import Kind, Options
 from priora.ingest.table import Table
 from priora.ingest.workspace import Workspace, workspace
-from priora.store import imports
 from priora.store.database import Store
-from priora.store.log import Interaction
+from priora.store.interactions import imports
 
 Reader = Callable[[Workspace], Table]
 

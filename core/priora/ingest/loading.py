@@ -7,12 +7,13 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any
 
-from priora import fields
+from priora.data import fields
+from priora.data.catalogue import Item, User
 from priora.ingest.checking import Checked
 from priora.ingest.workspace import Workspace
-from priora.store import catalogue, imports
-from priora.store.catalogue import Item, User
-from priora.store.imports import CONTENT, Pace
+from priora.store import catalogue
+from priora.store.interactions import imports
+from priora.store.interactions.imports import CONTENT, Pace
 
 Progress = Callable[[int, int], None]
 

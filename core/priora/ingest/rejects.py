@@ -7,7 +7,7 @@ from pathlib import Path
 from priora.errors import InvalidInput
 from priora.ingest import writing
 from priora.ingest.checking import Checked
-from priora.ingest.columns import Columns
+from priora.ingest.mapping.columns import Columns
 from priora.ingest.options import Options
 from priora.ingest.table import Table
 from priora.ingest.workspace import Workspace

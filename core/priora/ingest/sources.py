@@ -15,12 +15,13 @@ import sqlalchemy as sa
 
 from priora.config.sources import Source
 from priora.errors import InvalidInput
-from priora.ingest import names, queries
+from priora.ingest import names
+from priora.ingest.formats import queries
 from priora.ingest.importing import Outcome, import_table
 from priora.ingest.options import Options
 from priora.ingest.table import Table
 from priora.ingest.workspace import Workspace
-from priora.store import notes
+from priora.store import key_values
 from priora.store.database import Store
 
 
@@ -29,11 +30,11 @@ def pull(store: Store, name: str, source: Source, from_start: bool = False) -> O
     note = f"source:{name}"
     # Another query may select rows that this one has passed over.
     fingerprint = hashlib.sha256(repr((source.query, source.cursor, source.kind)).encode()).hexdigest()
-    saved = notes.get(store, note) or {}
+    saved = key_values.get(store, note) or {}
     resumes = saved.get("fingerprint") == fingerprint and not from_start
     reader = _Reader(source, saved["cursor"] if resumes else None)
     outcome = import_table(store, reader.read, source.kind, _options(store, name, source))
-    notes.put(store, note, {"fingerprint": fingerprint, "cursor": reader.cursor})
+    key_values.put(store, note, {"fingerprint": fingerprint, "cursor": reader.cursor})
     return outcome
 
 

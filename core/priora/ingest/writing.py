@@ -3,13 +3,13 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
 from priora.errors import InvalidInput
-from priora.ingest.workspace import Workspace, literal, workspace
+from priora.ingest.workspace import Workspace, literal
 
 Type = Literal["text", "integer", "number", "boolean", "time", "tags", "vector"]
 """A time is given in microseconds, and tags and vectors as JSON text."""
@@ -29,47 +29,18 @@ EXPORTED: Mapping[str, Mapping[str, Type]] = {
 }
 REJECTS_HEADER = ["line", "cause"]
 
-_FORMATS = {
-    "csv": "FORMAT csv",
-    "tsv": "FORMAT csv, DELIMITER '\t'",
-    "jsonl": "FORMAT json",
-    "ndjson": "FORMAT json",
-    "json": "FORMAT json, ARRAY true",
-    "parquet": "FORMAT parquet",
-}
-_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
-_CASTS: Mapping[Type, str] = {
-    "text": "{}",
-    "integer": "{}::BIGINT",
-    "number": "{}::DOUBLE",
-    "boolean": "{}::BOOLEAN",
-    "time": "make_timestamp({}::BIGINT)::TIMESTAMPTZ",
-    "tags": "{}::JSON::TEXT[]",
-    "vector": "{}::FLOAT[]",
-}
-_ISO_8601 = "replace(make_timestamp({}::BIGINT)::TEXT, ' ', 'T') || 'Z'"
 # A spreadsheet shows a cell as text if an apostrophe leads it. Text that begins so already gets one more.
 _FORMULA = r"''*(\s*[=+\-@]|[\t\r])"
-
-
-def write_rows(
-    path: Path, columns: Mapping[str, Type], rows: Iterable[Sequence[object]], file_format: str | None = None
-) -> int:
-    """Write in the format that the suffix names, and return the count. The path `-` is standard output."""
-    file_format, compression = _choose_format(path, file_format)
-    with workspace(_folder_of(path)) as work:
-        source = work.spool(rows, list(columns))
-        cells = (f'{_cell(name, kind, file_format)} AS "{name}"' for name, kind in columns.items())
-        query = f"SELECT {', '.join(cells)} FROM {source}"
-        return _copy(work, query, path, _FORMATS[file_format] + compression)
 
 
 def write_csv(work: Workspace, path: Path, header: Sequence[str], query: str) -> None:
     """For a query of text columns, under names that may repeat."""
     names = ", ".join(f"{guarded(literal(name))} AS c{at}" for at, name in enumerate(header))
     cells = ", ".join(guarded(f"nullif(#{at + 1}, '')") for at in range(len(header)))
-    _folder_of(path)
-    _copy(work, f"SELECT {names} UNION ALL SELECT {cells} FROM ({query})", path, "FORMAT csv, HEADER false")
+    folder_of(path)
+    copy_to_file(
+        work, f"SELECT {names} UNION ALL SELECT {cells} FROM ({query})", path, "FORMAT csv, HEADER false"
+    )
 
 
 def guarded(text: str) -> str:
@@ -86,27 +57,7 @@ def is_our_header(header: Sequence[str]) -> bool:
     return list(header[:2]) == REJECTS_HEADER or list(header) in map(list, EXPORTED.values())
 
 
-def _choose_format(path: Path, given: str | None) -> tuple[str, str]:
-    compression = _COMPRESSIONS.get(path.suffix.lower())
-    suffix = (path.with_suffix("") if compression else path).suffix
-    file_format = (given or suffix.removeprefix(".") or "csv").lower()
-    if file_format not in _FORMATS:
-        raise InvalidInput(f"cannot write {file_format!r}; the formats are {', '.join(_FORMATS)}")
-    if compression and file_format == "parquet":
-        raise InvalidInput(f"Parquet is compressed already; leave {path.suffix} off the name")
-    return file_format, f", COMPRESSION {compression}" if compression else ""
-
-
-def _cell(name: str, kind: Type, file_format: str) -> str:
-    text = f"""nullif("{name}", '')"""
-    if kind == "time" and file_format != "parquet":
-        return _ISO_8601.format(text)
-    if file_format in ("csv", "tsv") and kind in ("text", "tags", "vector"):
-        return guarded(text)
-    return _CASTS[kind].format(text)
-
-
-def _folder_of(path: Path) -> Path | None:
+def folder_of(path: Path) -> Path | None:
     """Where the file can be prepared and then renamed, unless it is a stream."""
     if path.is_dir() or not path.parent.is_dir():
         raise InvalidInput(
@@ -117,10 +68,10 @@ def _folder_of(path: Path) -> Path | None:
     )
 
 
-def _copy(work: Workspace, query: str, path: Path, options: str) -> int:
+def copy_to_file(work: Workspace, query: str, path: Path, options: str) -> int:
     file = work.new_file()
     count: int = work.value(f"COPY ({query}) TO {literal(str(file))} ({options})")
-    if _folder_of(path):
+    if folder_of(path):
         with file.open("rb") as written:
             os.fsync(written.fileno())
         shutil.move(file, path.resolve())

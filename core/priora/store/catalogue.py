@@ -1,28 +1,14 @@
 """What is known of items and users apart from their interactions."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from priora.store import exports, log, positions
-from priora.store.database import Store, in_pieces, upsert
+from priora.data.catalogue import Item, User
+from priora.store.database import Store, batches, in_pieces, upsert
+from priora.store.interactions import log, positions
 from priora.store.tables import items, users
-
-
-class Item(NamedTuple):
-    item_id: str
-    title: str | None = None
-    tags: Sequence[str] = ()
-    hidden: bool = False
-    expires_at: int | None = None
-    deleted: bool = False
-
-
-class User(NamedTuple):
-    user_id: str
-    tags: Sequence[str] = ()
-
 
 Entry = TypeVar("Entry", Item, User)
 _TABLES = {Item: items, User: users}
@@ -65,7 +51,7 @@ def changed_after(connection: sa.Connection, kind: type[Entry], position: int) -
 def unchanged_after(connection: sa.Connection, kind: type[Entry], position: int) -> Iterator[Entry]:
     table = _TABLES[kind]
     query = sa.select(*table.c[kind._fields]).where(table.c.position <= position)
-    return (kind(*row) for batch in exports.batches(connection, query) for row in batch)
+    return (kind(*row) for batch in batches(connection, query) for row in batch)
 
 
 def delete_item(store: Store, item_id: str) -> log.Deleted:

@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 _PATIENCE_SECONDS = 30
 _VALUES_PER_QUERY = 5_000
+_ROWS_PER_FETCH = 20_000
 
 
 class Store:
@@ -80,6 +81,10 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[st
 def in_pieces(values: Sequence[T]) -> Iterator[Sequence[T]]:
     """Few enough values for one IN list."""
     return (values[at : at + _VALUES_PER_QUERY] for at in range(0, len(values), _VALUES_PER_QUERY))
+
+
+def batches(connection: sa.Connection, query: sa.Executable) -> Iterator[Sequence[Sequence[Any]]]:
+    return connection.execute(query, execution_options={"yield_per": _ROWS_PER_FETCH}).partitions()
 
 
 def _model_files(settings: Settings) -> ModelFiles:

@@ -8,8 +8,8 @@ from typing import Literal
 
 from priora import clock
 from priora.errors import Conflict, InvalidInput, NotFound
-from priora.store import positions
 from priora.store.database import Store
+from priora.store.interactions import positions
 from priora.store.tables import keys
 
 Scope = Literal["read", "write", "admin"]

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from priora_service.access import STATIC
+from priora_service.http.keys import STATIC
 
 _POLICY = [
     "default-src 'none'",

@@ -9,9 +9,9 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from priora import clock
-from priora.model.arrays import Ints
-from priora.model.interactions import Events
-from priora_service.recommender.answers import documented
+from priora.data.arrays import Ints
+from priora.data.interactions import Events
+from priora.recommend.answers import documented
 
 Unit = Literal["hour", "day", "month", "year"]
 

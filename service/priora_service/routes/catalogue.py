@@ -9,15 +9,17 @@ from fastapi import Body
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from priora.data import catalogue as data
+from priora.data.fields import Id, Tags, Timestamp, Title
 from priora.errors import NotFound
-from priora.fields import Id, Tags, Timestamp, Title
-from priora.store import catalogue, log
+from priora.recommend.answers import documented
+from priora.recommend.queries import Input, example
+from priora.store import catalogue
 from priora.store.database import Store
-from priora_service.operations import Here, InQuery, router
-from priora_service.recommender.answers import documented
-from priora_service.recommender.queries import Input, example
-from priora_service.routes.shapes import Deleted, OneOrMany, deleted, moment
-from priora_service.worker import Worker
+from priora.store.interactions import log
+from priora_service.http.routing import Here, InQuery, router
+from priora_service.live.worker import Worker
+from priora_service.routes.schemas import Deleted, OneOrMany, deleted, moment
 
 reads, writes = router("Items and users", "read"), router("Items and users", "write")
 
@@ -67,19 +69,19 @@ class User(TypedDict):
 @writes.put("/v1/items")
 async def put_items(worker: Here, items: Annotated[list[ItemEdit], OneOrMany(ItemEdit), Body()]) -> Accepted:
     """Add or change one item or an array of them. An omitted field stays, and null clears it."""
-    return await _put(worker, catalogue.Item, items)
+    return await _put(worker, data.Item, items)
 
 
 @writes.put("/v1/users")
 async def put_users(worker: Here, users: Annotated[list[UserEdit], OneOrMany(UserEdit), Body()]) -> Accepted:
     """Add or change one user or an array of them. An omitted field stays, and null clears it."""
-    return await _put(worker, catalogue.User, users)
+    return await _put(worker, data.User, users)
 
 
 @reads.get("/v1/items")
 def get_item(worker: Here, query: InQuery[WhichItem]) -> Item:
     """An item that has been put, or that has an interaction."""
-    item = _get(worker.store, catalogue.Item, query.item_id)
+    item = _get(worker.store, data.Item, query.item_id)
     return {
         "item_id": item.item_id,
         "title": item.title,
@@ -92,7 +94,7 @@ def get_item(worker: Here, query: InQuery[WhichItem]) -> Item:
 @reads.get("/v1/users")
 def get_user(worker: Here, query: InQuery[WhichUser]) -> User:
     """A user who has been put, or who has an interaction."""
-    user = _get(worker.store, catalogue.User, query.user_id)
+    user = _get(worker.store, data.User, query.user_id)
     return {"user_id": user.user_id, "tags": list(user.tags)}
 
 

@@ -9,8 +9,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
-from priora_service.operations import Here, router
-from priora_service.recommender.answers import documented
+from priora.recommend.answers import documented
+from priora_service.http.routing import Here, router
 
 reads = router("Health", "read")
 

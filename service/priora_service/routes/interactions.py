@@ -9,12 +9,13 @@ from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
 from priora import clock
-from priora.fields import EventName, Id, Rating, Timestamp
-from priora.store import log
-from priora_service.operations import Here, InQuery, router
-from priora_service.recommender.answers import documented
-from priora_service.recommender.queries import Input, Length, Position, example
-from priora_service.routes.shapes import Deleted, OneOrMany, deleted, moment
+from priora.data.fields import EventName, Id, Rating, Timestamp
+from priora.data.interactions import Interaction as Row
+from priora.recommend.answers import documented
+from priora.recommend.queries import Input, Length, Position, example
+from priora.store.interactions import log
+from priora_service.http.routing import Here, InQuery, router
+from priora_service.routes.schemas import Deleted, OneOrMany, deleted, moment
 
 reads, writes = router("Interactions", "read"), router("Interactions", "write")
 
@@ -79,9 +80,7 @@ async def add_interactions(
     """Store one interaction or an array of them, all or nothing. The answer comes once they are committed."""
     now = clock.now()
     rows = [
-        log.Interaction(
-            i.user_id, i.item_id, i.event, i.rating, now if i.timestamp is None else i.timestamp, i.event_id
-        )
+        Row(i.user_id, i.item_id, i.event, i.rating, now if i.timestamp is None else i.timestamp, i.event_id)
         for i in interactions
     ]
     accepted, duplicates, position = await worker.append(rows)
@@ -103,7 +102,7 @@ async def delete_interactions(worker: Here, query: InQuery[Selection]) -> Delete
     return deleted(outcome)
 
 
-def _stored(position: int, row: log.Interaction) -> StoredInteraction:
+def _stored(position: int, row: Row) -> StoredInteraction:
     return {
         "position": position,
         "user_id": row.user_id,

@@ -10,14 +10,15 @@ from typing_extensions import TypedDict
 
 from priora import clock
 from priora.config.settings import DEFAULT_MODEL, ModelName
-from priora.store import notes, registry, runs
+from priora.recommend.answers import documented
+from priora.recommend.queries import Input, Length, example
+from priora.store import key_values
 from priora.store.database import Store
-from priora_service.operations import Here, InQuery, router
-from priora_service.recommender.answers import documented
-from priora_service.recommender.loading import require_model
-from priora_service.recommender.queries import Input, Length, example
-from priora_service.routes.shapes import moment
-from priora_service.worker import Worker
+from priora.store.models import registry, runs
+from priora.store.reading.loading import require_model
+from priora_service.http.routing import Here, InQuery, router
+from priora_service.live.worker import Worker
+from priora_service.routes.schemas import moment
 
 reads, administration = router("Models", "read"), router("Models", "admin")
 
@@ -221,7 +222,7 @@ def _run(run: runs.TrainingRun) -> TrainingRun:
 
 
 def _scheduler(store: Store) -> Scheduler:
-    note, running = notes.get(store, notes.SCHEDULER) or {}, notes.scheduler_is_running(store)
+    note, running = key_values.get(store, key_values.SCHEDULER) or {}, key_values.scheduler_is_running(store)
     return {
         "running": running,
         "cron": note.get("cron"),

@@ -11,14 +11,14 @@ from typing_extensions import TypedDict
 from priora import clock
 from priora.config.settings import DEFAULT_MODEL, ModelName
 from priora.errors import NotFound
-from priora_service.dashboard.survey import FoundItem, FoundUser, surveying
+from priora.recommend.answers import documented
+from priora.recommend.queries import Input, Length
+from priora.recommend.state.serving_model import Knowledge
+from priora_service.dashboard.alerts import Trouble, troubles
+from priora_service.dashboard.summary import FoundItem, FoundUser, surveying
 from priora_service.dashboard.timeline import Activity
-from priora_service.dashboard.troubles import Trouble, troubles
-from priora_service.operations import Here, InQuery, router
-from priora_service.recommender.answers import documented
-from priora_service.recommender.knowledge import Knowledge
-from priora_service.recommender.queries import Input, Length
-from priora_service.worker import Worker
+from priora_service.http.routing import Here, InQuery, router
+from priora_service.live.worker import Worker
 
 reads = router("Overview", "read")
 

@@ -6,8 +6,8 @@ from collections import Counter
 from pydantic_core import to_json
 from starlette.responses import Response
 
-from priora_service.operations import Here, InQuery, router
-from priora_service.recommender import answers, explanation, lists, neighbours, pairs, queries
+from priora.recommend import answers, explanation, lists, predictions, queries, related
+from priora_service.http.routing import Here, InQuery, router
 
 reads = router("Recommendations", "read")
 
@@ -39,25 +39,25 @@ async def recommend_batch(worker: Here, query: queries.BatchQuery) -> Response:
 @reads.get("/v1/preference")
 async def compare(worker: Here, query: InQuery[queries.PreferenceQuery]) -> answers.Preference:
     """The calibrated probability that a user prefers one item to another."""
-    return await worker.answer(pairs.compare, query)
+    return await worker.answer(predictions.compare, query)
 
 
 @reads.post("/v1/predictions")
 async def predict(worker: Here, query: queries.PredictionQuery) -> answers.Predictions:
     """A user's score for each of the given items, unfiltered and in the order asked."""
-    return await worker.answer(pairs.predict, query)
+    return await worker.answer(predictions.predict, query)
 
 
 @reads.get("/v1/similar-items")
 async def find_similar_items(worker: Here, query: InQuery[queries.SimilarQuery]) -> answers.SimilarItems:
     """The items that appeal to the same tastes as this one."""
-    return await worker.answer(neighbours.similar_items, query)
+    return await worker.answer(related.similar_items, query)
 
 
 @reads.get("/v1/audience")
 async def find_audience(worker: Here, query: InQuery[queries.AudienceQuery]) -> answers.Audience:
     """The users most likely to want an item."""
-    return await worker.answer(neighbours.audience, query)
+    return await worker.answer(related.audience, query)
 
 
 @reads.get("/v1/explanation")

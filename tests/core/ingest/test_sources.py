@@ -9,13 +9,13 @@ import sqlalchemy as sa
 
 from priora import clock
 from priora.config.sources import Source
+from priora.data.interactions import Interaction
 from priora.errors import InvalidInput
+from priora.ingest.formats.queries import read_query
 from priora.ingest.importing import import_table
 from priora.ingest.options import Options
-from priora.ingest.queries import read_query
 from priora.ingest.sources import pull
-from priora.store import exports
-from priora.store.log import Interaction
+from priora.store.reading import exports
 
 DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql", "sqlite": "sqlite"}
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from priora.errors import InvalidInput
-from priora_trainer.algorithms.algorithm import Algorithm
+from priora_trainer.contract import Algorithm
 
 _MODULES = {
     "bpmf": "bpmf",

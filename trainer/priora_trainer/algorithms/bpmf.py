@@ -18,7 +18,7 @@ from typing import Literal
 
 import numpy as np
 
-from priora_trainer.algorithms.algorithm import Algorithm, Epoch, Range, Run
+from priora_trainer.contract import Algorithm, Epoch, Range, Run
 from priora_trainer.dataset import Dataset
 from priora_trainer.gibbs.chain import Chain
 from priora_trainer.gibbs.population import Hyperprior

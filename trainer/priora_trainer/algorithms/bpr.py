@@ -11,10 +11,10 @@ paper's. `descent.epochs` describes the step sizes, the penalties and the averag
 
 from functools import partial
 
-from priora_trainer.algorithms.algorithm import Algorithm
-from priora_trainer.descent.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
-from priora_trainer.descent.signal import by_signal
-from priora_trainer.kernels.descent import bpr_steps
+from priora_trainer.contract import Algorithm
+from priora_trainer.kernels.sgd import bpr_steps
+from priora_trainer.sgd.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
+from priora_trainer.sgd.signal import by_signal
 
 _FROM_FAINT_TO_STRONG = (
     {"negative_draws": 1, "regularization": 0.04, "popularity_weight": 0.45},

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from priora_trainer.algorithms import bpmf
-from priora_trainer.algorithms.algorithm import Algorithm, Epoch, Run
+from priora_trainer.contract import Algorithm, Epoch, Run
 from priora_trainer.dataset import Dataset
 from priora_trainer.gibbs.population import Hyperprior
 from priora_trainer.gibbs.sampling import GibbsConfig, sample

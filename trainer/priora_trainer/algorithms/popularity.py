@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from priora.model.factor_model import FactorModel, Side
-from priora.model.fold_in.least_squares import confidences
-from priora.model.prior import Prior
-from priora.model.rows import Rows
-from priora_trainer.algorithms.algorithm import Algorithm, Config, Epoch, Run
+from priora.scoring.embeddings import Embeddings
+from priora.scoring.factor_model import FactorModel, Side
+from priora.scoring.fold_in.least_squares import confidences
+from priora.scoring.prior import Prior
+from priora_trainer.contract import Algorithm, Config, Epoch, Run
 from priora_trainer.dataset import Dataset
 
 
@@ -20,9 +20,9 @@ def popularity(dataset: Dataset) -> FactorModel:
     # Weight counts for less and less, so that one user's repeats cannot make an item popular.
     audience = np.zeros(cells.columns, np.float32)
     np.add.at(audience, cells.indices, confidences(cells.values))
-    users = Rows(np.ones((len(cells), 1), np.float32))
-    items = Rows(np.log1p(audience)[:, None])
-    anyone, unheard_of = (Prior.untagged(Rows(np.full((1, 1), value, np.float32))) for value in (1, 0))
+    users = Embeddings(np.ones((len(cells), 1), np.float32))
+    items = Embeddings(np.log1p(audience)[:, None])
+    anyone, unheard_of = (Prior.untagged(Embeddings(np.full((1, 1), value, np.float32))) for value in (1, 0))
     return FactorModel(
         "ranking",
         Side(dataset.users, users, cells.counts, anyone, None),

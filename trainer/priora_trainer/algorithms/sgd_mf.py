@@ -11,10 +11,10 @@ The paper's global bias is part of each user's here, and a positive is stepped o
 
 from functools import partial
 
-from priora_trainer.algorithms.algorithm import Algorithm
-from priora_trainer.descent.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
-from priora_trainer.descent.signal import by_signal
-from priora_trainer.kernels.descent import logistic_steps
+from priora_trainer.contract import Algorithm
+from priora_trainer.kernels.sgd import logistic_steps
+from priora_trainer.sgd.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
+from priora_trainer.sgd.signal import by_signal
 
 _FROM_FAINT_TO_STRONG = (
     {"negative_draws": 2, "regularization": 0.04, "popularity_weight": 0.45},

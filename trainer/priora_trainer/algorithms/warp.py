@@ -11,10 +11,10 @@ learning rate suits any catalogue. The paper bounds the rows' lengths; we penali
 
 from functools import partial
 
-from priora_trainer.algorithms.algorithm import Algorithm
-from priora_trainer.descent.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
-from priora_trainer.descent.signal import by_signal
-from priora_trainer.kernels.descent import warp_steps
+from priora_trainer.contract import Algorithm
+from priora_trainer.kernels.sgd import warp_steps
+from priora_trainer.sgd.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
+from priora_trainer.sgd.signal import by_signal
 
 _FROM_FAINT_TO_STRONG = (
     {"negative_draws": 2, "regularization": 0.12, "popularity_weight": 0.3},

@@ -14,15 +14,15 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from priora.model.arrays import Ints
-from priora.model.factor_model import FactorModel, Side
-from priora.model.fold_in.least_squares import LeastSquaresRule, confidences
-from priora.model.prior import Prior
-from priora.model.rows import Rows
-from priora.model.vocabulary import Vocabulary
-from priora_trainer.algorithms.algorithm import Algorithm, Config, Epoch, Range, Run
-from priora_trainer.blocks import cut
+from priora.data.arrays import Ints
+from priora.data.vocabulary import Vocabulary
+from priora.scoring.embeddings import Embeddings
+from priora.scoring.factor_model import FactorModel, Side
+from priora.scoring.fold_in.least_squares import LeastSquaresRule, confidences
+from priora.scoring.prior import Prior
+from priora_trainer.contract import Algorithm, Config, Epoch, Range, Run
 from priora_trainer.dataset import Dataset, Matrix
+from priora_trainer.execution.blocks import cut
 from priora_trainer.kernels.least_squares_rows import LeastSquares, solve_block
 from priora_trainer.kernels.normals import standard_normals
 from priora_trainer.kernels.vectors import aligned_zeros, padded
@@ -52,7 +52,7 @@ class _Half:
 
     def resume(self, side: Side, rows: Ints) -> None:
         known = rows >= 0
-        self._rows[known, : self._config.factors] = side.rows.factors[rows[known]]
+        self._rows[known, : self._config.factors] = side.factors[rows[known]]
         self.gram = self._rows.T @ self._rows
 
     def solve(self, given: "_Half") -> float:
@@ -70,8 +70,8 @@ class _Half:
         config, used = self._config, slice(self._config.factors)
         gram = config.unobserved_weight * other.gram[used, used]
         rule = LeastSquaresRule(gram, self._least_ridge, config.regularization)
-        prior = Prior.untagged(Rows(np.zeros((1, config.factors), np.float32)))
-        return Side(self._ids, Rows(self._rows[:, used].copy()), self._counts, prior, rule)
+        prior = Prior.untagged(Embeddings(np.zeros((1, config.factors), np.float32)))
+        return Side(self._ids, Embeddings(self._rows[:, used].copy()), self._counts, prior, rule)
 
 
 def epochs(dataset: Dataset, config: WmfConfig, run: Run) -> Iterator[Epoch]:

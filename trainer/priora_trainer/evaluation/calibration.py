@@ -7,10 +7,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from priora.model import prediction
-from priora.model.arrays import Floats, Ints
-from priora.model.calibration import Calibration
-from priora.model.factor_model import FactorModel
+from priora.data.arrays import Floats, Ints
+from priora.scoring import prediction
+from priora.scoring.calibration import Calibration
+from priora.scoring.factor_model import FactorModel
 from priora_trainer.evaluation.held_out import HeldOut, in_blocks
 from priora_trainer.evaluation.measure import Measure
 

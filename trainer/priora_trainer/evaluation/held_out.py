@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from priora.model import prediction
-from priora.model.arrays import Floats, Ints, Target
-from priora.model.factor_model import FactorModel, Side
-from priora.model.interactions import Tags
-from priora.model.rows import Rows
-from priora.model.vocabulary import Vocabulary
+from priora.data.arrays import Floats, Ints, Target
+from priora.data.interactions import Tags
+from priora.data.vocabulary import Vocabulary
+from priora.scoring import prediction
+from priora.scoring.embeddings import Embeddings
+from priora.scoring.factor_model import FactorModel, Side
 from priora_trainer.dataset import Dataset, Matrix
 from priora_trainer.evaluation.measure import Measure
 from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
-from priora_trainer.workers import Workers
+from priora_trainer.execution.threads import Workers
 
 HEADLINE: dict[Target, str] = {"ranking": "ndcg", "rating": "rmse"}
 """The figure by which epochs, settings and versions are chosen."""
@@ -64,11 +64,11 @@ class HeldOut:
         """Whether it can tell one model from another at all."""
         return len(self) >= _FEWEST_CELLS and len(self.users) >= _FEWEST_USERS
 
-    def rows(self, model: FactorModel, draws: bool = True) -> tuple[Rows, Rows]:
+    def rows(self, model: FactorModel, draws: bool = True) -> tuple[Embeddings, Embeddings]:
         """These users and items in the model's space."""
         return (
-            _locate(self.users, self.user_tags, model.users, model.place_user, draws),
-            _locate(self.items, self.item_tags, model.items, model.place_item, draws),
+            _locate(self.users, self.user_tags, model.users, model.fold_in_user, draws),
+            _locate(self.items, self.item_tags, model.items, model.fold_in_item, draws),
         )
 
     def headline(self, model: FactorModel, workers: Workers | None = None) -> Measure:
@@ -81,7 +81,7 @@ class HeldOut:
         return rating_metrics(predicted, self.hidden.values, user_index)["rmse"]
 
 
-def in_blocks(compute: Callable[..., Any], *columns: tuple[Rows, Ints]) -> Floats:
+def in_blocks(compute: Callable[..., Any], *columns: tuple[Embeddings, Ints]) -> Floats:
     """`compute` on the chosen rows of each column, a few at a time, since posterior draws are large."""
     blocks = (slice(at, at + _CELLS_PER_BLOCK) for at in range(0, len(columns[0][1]), _CELLS_PER_BLOCK))
     return np.concatenate(
@@ -90,9 +90,9 @@ def in_blocks(compute: Callable[..., Any], *columns: tuple[Rows, Ints]) -> Float
 
 
 def _locate(
-    ids: Vocabulary, tags: Tags, side: Side, place: Callable[[None, Iterable[str]], Rows], draws: bool
-) -> Rows:
-    trained = side.rows if draws else Rows(side.rows.factors)
+    ids: Vocabulary, tags: Tags, side: Side, place: Callable[[None, Iterable[str]], Embeddings], draws: bool
+) -> Embeddings:
+    trained = side.embeddings if draws else Embeddings(side.factors)
     if ids is side.ids:
         return trained
     index = side.ids.rows(ids)

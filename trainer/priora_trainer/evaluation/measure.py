@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from priora.model.arrays import Floats, Ints
+from priora.data.arrays import Floats, Ints
 
 _RESAMPLES = 200
 

@@ -8,10 +8,10 @@ from typing import Protocol
 
 import numpy as np
 
-from priora.model.arrays import Floats, Ints
-from priora.model.ranking import INELIGIBLE, score_rows, top_k
+from priora.data.arrays import Floats, Ints
+from priora.scoring.top_k import INELIGIBLE, score_rows, top_k
 from priora_trainer.evaluation.measure import Measure
-from priora_trainer.workers import Workers
+from priora_trainer.execution.threads import Workers
 
 DEFAULT_K = 10
 _USERS_PER_TASK = 512

@@ -2,12 +2,12 @@
 
 from typing import TypeAlias
 
-from priora.model.factor_model import FactorModel
+from priora.scoring.factor_model import FactorModel
 from priora_trainer.evaluation.calibration import Reliability, predict_ratings
 from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.measure import Measure
 from priora_trainer.evaluation.metrics import DEFAULT_K, ranking_metrics, rating_metrics
-from priora_trainer.workers import start_workers
+from priora_trainer.execution.threads import start_workers
 
 Scorecard: TypeAlias = dict[str, dict[str, float]]
 """Each metric's `value` and, where it is a mean, the `lower` and `upper` ends of its 95% interval."""

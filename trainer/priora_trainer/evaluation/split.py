@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from priora.model.arrays import Ints, Mask, Target
-from priora.model.feedback import Feedback, FeedbackRules
-from priora.model.interactions import Snapshot
+from priora.data.arrays import Ints, Mask, Target
+from priora.data.feedback import Feedback, FeedbackRules
+from priora.data.interactions import Snapshot
 from priora_trainer.dataset import Dataset, Matrix, usable
 from priora_trainer.evaluation.held_out import HeldOut
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from priora.model.arrays import Floats, Ints
-from priora_trainer.blocks import Blocks
+from priora.data.arrays import Floats, Ints
+from priora_trainer.execution.blocks import Blocks
 from priora_trainer.gibbs.population import Population
 from priora_trainer.gibbs.scales import CAUCHY_SCALE, draw_variance
 from priora_trainer.kernels.gaussian_rows import Regression, draw_block

@@ -5,8 +5,8 @@ Factors are not identified, so the figures are for what is: the noise, and the p
 
 import numpy as np
 
-from priora.model.arrays import Floats
-from priora_trainer.algorithms.algorithm import Diagnosis
+from priora.data.arrays import Floats
+from priora_trainer.contract import Diagnosis
 from priora_trainer.gibbs.chain import Chain
 
 _WATCHED_CELLS = 200

@@ -7,8 +7,8 @@ least squares for each new draw.
 
 import numpy as np
 
-from priora.model.arrays import Floats
-from priora_trainer.workers import Workers
+from priora.data.arrays import Floats
+from priora_trainer.execution.threads import Workers
 
 
 class MeanProduct:

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from priora.model.arrays import Floats
-from priora.model.interactions import Tags
+from priora.data.arrays import Floats
+from priora.data.interactions import Tags
+from priora_trainer.features.tag_shares import tag_shares
 from priora_trainer.gibbs.scales import Covariance
 from priora_trainer.kernels.normals import standard_normals
 from priora_trainer.kernels.tag_weights import draw_tag_weights
 from priora_trainer.kernels.vectors import aligned_zeros, padded
-from priora_trainer.tag_shares import tag_shares
 
 # λₜ ~ Gamma(shape, rate), and the rate ~ Gamma(1, 1).
 STRENGTH_SHAPE = 2.0

@@ -6,17 +6,17 @@ is the prediction. Under a side's rows come those of its prior: the mean, then e
 
 import numpy as np
 
-from priora.model.arrays import Floats
-from priora.model.factor_model import FactorModel, Side
-from priora.model.fold_in.gaussian import GaussianRule
-from priora.model.interactions import Tags
-from priora.model.prior import Prior
-from priora.model.rows import Rows
-from priora.model.vocabulary import Vocabulary
+from priora.data.arrays import Floats
+from priora.data.interactions import Tags
+from priora.data.vocabulary import Vocabulary
+from priora.scoring.embeddings import Embeddings
+from priora.scoring.factor_model import FactorModel, Side
+from priora.scoring.fold_in.gaussian import GaussianRule
+from priora.scoring.prior import Prior
 from priora_trainer.dataset import Dataset, Matrix
+from priora_trainer.execution.threads import Workers
 from priora_trainer.gibbs.chain import Chain, Half
 from priora_trainer.gibbs.mean_product import MeanProduct, coefficients
-from priora_trainer.workers import Workers
 
 # A large model stores fewer draws than it is asked for, but not so few that their variance says nothing.
 _BYTES_OF_DRAWS = 256 << 20
@@ -114,7 +114,7 @@ class _KeptSide:
     def side(self, axes: Floats, constant: float, rule: GaussianRule) -> Side:
         count = len(self._ids)
         # The ratings' mean has a last column to itself, where it costs the others no precision.
-        kept = Rows(np.pad(axes, [(0, 0), (0, 1)]), self._stored())
+        kept = Embeddings(np.pad(axes, [(0, 0), (0, 1)]), self._stored())
         kept.factors[: count + 1, -1] = constant
         prior = Prior(kept.take(slice(count, count + 1)), self._tags, kept.take(slice(count + 1, None)))
         return Side(self._ids, kept.take(slice(count)), self._counts, prior, rule)

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from priora.model.arrays import Floats
-from priora.model.factor_model import FactorModel
-from priora.model.interactions import Tags
-from priora_trainer.algorithms.algorithm import Config, Epoch, Run
-from priora_trainer.blocks import cut
+from priora.data.arrays import Floats
+from priora.data.interactions import Tags
+from priora.scoring.factor_model import FactorModel
+from priora_trainer.contract import Config, Epoch, Run
 from priora_trainer.dataset import Dataset
+from priora_trainer.execution.blocks import cut
 from priora_trainer.gibbs.chain import Chain, Half, Units
 from priora_trainer.gibbs.diagnostics import Traces
 from priora_trainer.gibbs.population import Hyperprior, Population

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.random import Generator
 
-from priora.model.arrays import Floats
+from priora.data.arrays import Floats
 
 CAUCHY_SCALE = 5.0
 """Of the half-Cauchy prior on each standard deviation."""

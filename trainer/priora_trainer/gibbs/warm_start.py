@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from priora.model.arrays import Ints
-from priora.model.factor_model import Side
-from priora.model.fold_in.gaussian import GaussianRule
-from priora.model.interactions import Tags
-from priora_trainer.algorithms.algorithm import Start
+from priora.data.arrays import Ints
+from priora.data.interactions import Tags
+from priora.scoring.factor_model import Side
+from priora.scoring.fold_in.gaussian import GaussianRule
+from priora_trainer.contract import Start
 from priora_trainer.dataset import Dataset
 from priora_trainer.gibbs.chain import Chain, Half
 
@@ -23,7 +23,12 @@ def resume(chain: Chain, number: int, start: Start, dataset: Dataset) -> None:
 def _restore(
     half: Half, side: Side, number: int, rows: Ints, tags: Tags, scale: float, offset: float
 ) -> None:
-    rule, draws, mean, weights = side.rule, side.rows.draws, side.prior.base.draws, side.prior.weights.draws
+    rule, draws, mean, weights = (
+        side.rule,
+        side.embeddings.draws,
+        side.prior.base.draws,
+        side.prior.weights.draws,
+    )
     assert isinstance(rule, GaussianRule) and draws is not None and mean is not None and weights is not None
     draw, population = -1 - number % len(rule.noises), half.population
     half.rows[:] = np.where(rows[:, None] < 0, mean[:, draw], draws[rows, draw])[:, rule.columns]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from priora.model.arrays import Floats, Ints
+from priora.data.arrays import Floats, Ints
 from priora_trainer.dataset import Matrix
 from priora_trainer.kernels.compiler import kernel, subroutine
 from priora_trainer.kernels.normals import standard_normals

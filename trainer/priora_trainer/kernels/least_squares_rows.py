@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from priora.model.arrays import Floats, Ints
+from priora.data.arrays import Floats, Ints
 from priora_trainer.dataset import Matrix
 from priora_trainer.kernels.compiler import kernel, subroutine
 from priora_trainer.kernels.vectors import LANES, aligned_zeros, broadcast, fma, load, store, total

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from priora.model.arrays import Floats
+from priora.data.arrays import Floats
 
 
 def standard_normals(rng: np.random.Generator, *shape: int) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from priora.model.arrays import Ints
+from priora.data.arrays import Ints
 from priora_trainer.kernels.compiler import kernel, subroutine
 
 SQUAD = 64

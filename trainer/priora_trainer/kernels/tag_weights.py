@@ -1,6 +1,6 @@
 """Draws of the weights that tags have in a prior mean."""
 
-from priora.model.arrays import Floats, Ints
+from priora.data.arrays import Floats, Ints
 from priora_trainer.kernels.compiler import kernel
 from priora_trainer.kernels.vectors import LANES, broadcast, fma, load, store
 

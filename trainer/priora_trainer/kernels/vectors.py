@@ -19,7 +19,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from priora.model.arrays import Floats
+from priora.data.arrays import Floats
 
 LANES = 16
 _CACHE_LINE = 64

@@ -1,0 +1,49 @@
+"""Array types, and the index arithmetic of arrays grouped by row."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+Target: TypeAlias = Literal["rating", "ranking"]
+"""What a model's scores mean: a predicted rating, or only an order."""
+
+
+def offsets(lengths: Ints) -> Ints:
+    """Where each group starts, and the last one ends, when groups of these lengths lie end to end."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def take_groups(indptr: Ints, groups: Ints) -> tuple[Ints, Ints]:
+    """The offsets of the chosen groups laid end to end, and where each of their elements comes from."""
+    lengths = indptr[groups + 1] - indptr[groups]
+    taken = offsets(lengths)
+    return taken, np.repeat(indptr[groups] - taken[:-1], lengths) + np.arange(taken[-1])
+
+
+def is_ascending(index: Ints) -> bool:
+    return bool((index[1:] >= index[:-1]).all())
+
+
+def grouping_order(index: Ints) -> Ints:
+    """A stable argsort of 32-bit indices. Sorting each with its row as one number is several times faster."""
+    packed = index.astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(len(index), dtype=np.uint32)
+    packed.sort()
+    return packed.astype(np.uint32)
+
+
+def with_room(array: np.ndarray, rows: int) -> np.ndarray:
+    """The array itself if it has this many rows, or else a longer copy whose new rows are zero."""
+    if rows <= len(array):
+        return array
+    grown = np.zeros((max(rows, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown

@@ -1,0 +1,112 @@
+"""What events mean. Training and fold-in both go through these rules."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from priora.clock import DAY, NO_TIME
+from priora.data.arrays import Floats, Ints, Mask, Target, is_ascending
+from priora.data.interactions import Events
+
+# However old an event is, it leaves its item a positive.
+_MOST_HALVINGS = 20
+_EVENTS_AT_ONCE = 1 << 17
+
+
+@dataclass(frozen=True)
+class EventType:
+    weight: float = 1.0
+    dislike: bool = False  # never a positive, and the item is never recommended to that user
+    repeatable: bool = False  # the item stays recommendable
+
+
+@dataclass(frozen=True, eq=False)
+class Feedback:
+    """One value for each pair of user and item, sorted by user and then item."""
+
+    user_index: Ints
+    item_index: Ints
+    values: Floats  # float32: the latest rating, or the summed weight of the pair's events
+    latest_event: Ints  # the row, in the events, of the pair's latest event that counts
+
+
+@dataclass(frozen=True)
+class FeedbackRules:
+    event_types: Mapping[str, EventType] = field(default_factory=dict)
+    train_on: Sequence[str] | None = None  # None is every event
+    min_rating: float | None = None  # a ranking model takes no lower-rated item as a positive
+    half_life_days: float | None = None
+    as_of: int = 0  # the time from which ages are measured
+
+    def feedback(self, events: Events, target: Target, without: Mask | None = None) -> Feedback:
+        """`without` marks events to pass over, such as those held out."""
+        if without is None and len(events) <= _EVENTS_AT_ONCE:
+            return self._feedback(events, target)
+        # A few users at a time, the working arrays stay in the cache and cost next to no memory.
+        users = events.user_index
+        starts = np.unique(users.searchsorted(users[::_EVENTS_AT_ONCE])) if is_ascending(users) else [0]
+        latest, values, size = np.empty(len(events), np.int32), np.empty(len(events), np.float32), 0
+        for start, stop in pairwise([*starts, len(events)]):
+            rows = np.arange(start, stop) if without is None else start + np.flatnonzero(~without[start:stop])
+            part = self._feedback(events.take(rows), target)
+            filled = slice(size, size + len(part.values))
+            latest[filled], values[filled], size = rows[part.latest_event], part.values, filled.stop
+        latest = latest[:size]
+        return Feedback(events.user_index[latest], events.item_index[latest], values[:size], latest)
+
+    def disliked(self, events: Events) -> Mask:
+        return np.array([kind.dislike for kind in self._types(events)], bool)[events.event_index]
+
+    def seen(self, events: Events) -> Mask:
+        """The events that take their item off that user's lists."""
+        uses_up = [kind.dislike or not kind.repeatable for kind in self._types(events)]
+        return np.array(uses_up, bool)[events.event_index]
+
+    def _feedback(self, events: Events, target: Target) -> Feedback:
+        pair = events.user_index.astype(np.int64) << 32 | events.item_index
+        counts = np.array([self._trains_on(name) for name in events.event_names], bool)[events.event_index]
+        rated = counts & ~np.isnan(events.rating)
+        if target == "rating":
+            rows, last = _by_pair(pair, events.timestamp, rated)
+            latest, values = rows[last], events.rating[rows[last]]
+        else:
+            weights = self._weights(events)
+            refused = pair[self.disliked(events)]
+            if self.min_rating is not None:
+                rows, last = _by_pair(pair, events.timestamp, rated)
+                refused = np.append(refused, pair[rows[last]][events.rating[rows[last]] < self.min_rating])
+            if len(refused):
+                counts &= ~np.isin(pair, refused)
+            rows, last = _by_pair(pair, events.timestamp, counts & (weights > 0))
+            latest = rows[last]
+            values = np.add.reduceat(weights[rows], np.flatnonzero(np.roll(last, 1)))
+        return Feedback(events.user_index[latest], events.item_index[latest], values, latest)
+
+    def _trains_on(self, event_name: str) -> bool:
+        return self.train_on is None or event_name in self.train_on
+
+    def _types(self, events: Events) -> list[EventType]:
+        return [self.event_types.get(name, EventType()) for name in events.event_names]
+
+    def _weights(self, events: Events) -> Floats:
+        weights: Floats = np.array([kind.weight for kind in self._types(events)], np.float32)
+        weights = weights[events.event_index]
+        if self.half_life_days is not None:
+            age = self.as_of - np.where(events.timestamp == NO_TIME, self.as_of, events.timestamp)
+            weights *= np.exp2(-np.clip(age / (self.half_life_days * DAY), 0, _MOST_HALVINGS))
+        return weights
+
+
+def _by_pair(pair: Ints, timestamp: Ints, chosen: Mask) -> tuple[Ints, Mask]:
+    """The chosen rows ordered by pair, time and position, and which of them is the last of its pair."""
+    rows = np.flatnonzero(chosen)
+    rows = rows[np.argsort(pair[rows], kind="stable")]
+    ordered = pair[rows]
+    last = np.ones(len(rows), bool)
+    last[:-1] = ordered[1:] != ordered[:-1]
+    # Most pairs occur once, so only the repeated ones are sorted a second time.
+    repeated = np.flatnonzero(~(last & np.roll(last, 1)))
+    rows[repeated] = rows[repeated][np.lexsort((timestamp[rows[repeated]], ordered[repeated]))]
+    return rows, last

@@ -1,0 +1,105 @@
+"""Interactions and tags as columns: what a trainer reads, and what a model remembers of it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from priora.data.arrays import Floats, Ints, Mask, grouping_order, is_ascending, offsets, take_groups
+from priora.data.vocabulary import Vocabulary
+
+
+class Interaction(NamedTuple):
+    user_id: str
+    item_id: str
+    event: str | None = None
+    rating: float | None = None
+    timestamp: int | None = None
+    event_id: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Who did what with which item. Each user's rows are in the order in which they were stored."""
+
+    user_index: Ints  # int32
+    item_index: Ints  # int32
+    event_index: Ints  # int8 or int32, into `event_names`
+    rating: Floats  # float32; NaN where there is none
+    timestamp: Ints  # int64; NO_TIME where there is none
+    event_names: Sequence[str]  # "" stands for no event name
+
+    def __len__(self) -> int:
+        return len(self.user_index)
+
+    def take(self, rows: Ints | Mask | slice) -> "Events":
+        return Events(
+            self.user_index[rows],
+            self.item_index[rows],
+            self.event_index[rows],
+            self.rating[rows],
+            self.timestamp[rows],
+            self.event_names,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Tags:
+    """The tags of each user or item: row r has `tag_index[indptr[r]:indptr[r + 1]]`."""
+
+    names: Vocabulary
+    indptr: Ints  # int64
+    tag_index: Ints  # int32
+
+    @classmethod
+    def of(cls, tags_by_row: Iterable[Iterable[str]]) -> "Tags":
+        names: dict[str, int] = {}
+        rows = [sorted({names.setdefault(tag, len(names)) for tag in tags}) for tags in tags_by_row]
+        tag_index = np.fromiter((tag for row in rows for tag in row), np.int32)
+        return cls(Vocabulary.of(names), offsets(np.fromiter(map(len, rows), np.int64)), tag_index)
+
+    @classmethod
+    def none(cls, rows: int) -> "Tags":
+        return cls(Vocabulary.of(), np.zeros(rows + 1, np.int64), np.empty(0, np.int32))
+
+    def __getitem__(self, row: int) -> list[str]:
+        return [self.names[tag] for tag in self.tag_index[self.indptr[row] : self.indptr[row + 1]]]
+
+    def take(self, rows: Ints) -> "Tags":
+        indptr, source = take_groups(self.indptr, rows)
+        return replace(self, indptr=indptr, tag_index=self.tag_index[source])
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Everything stored up to one position of the log."""
+
+    users: Vocabulary
+    items: Vocabulary
+    events: Events
+    user_tags: Tags
+    item_tags: Tags
+    position: int = 0
+    arrival: Ints | None = None  # the position at which each event became visible; None outside a store
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A snapshot's events grouped by user. It is saved with a model, so a worker reads only the tail."""
+
+    users: Vocabulary
+    items: Vocabulary
+    indptr: Ints
+    events: Events
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "History":
+        events = snapshot.events
+        if not is_ascending(events.user_index):
+            events = events.take(grouping_order(events.user_index))
+        indptr = events.user_index.searchsorted(np.arange(len(snapshot.users) + 1, dtype=np.int32))
+        return cls(snapshot.users, snapshot.items, indptr, events)
+
+    def of_user(self, user_index: int) -> Events:
+        return self.events.take(slice(self.indptr[user_index], self.indptr[user_index + 1]))

@@ -1,0 +1,82 @@
+"""The two-way map between external IDs and rows."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from zlib import crc32
+
+import numpy as np
+
+from priora.data.arrays import Ints, offsets, take_groups
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Distinct IDs in a fixed order. It is plain arrays, so that workers can map and share one copy."""
+
+    text: Ints  # uint8: every ID's UTF-8, end to end
+    starts: Ints  # int64 (n + 1)
+    hashes: Ints  # uint32 (n): each ID's CRC-32, ascending
+    hashed_rows: Ints  # int32 (n): the row of each hash
+
+    @classmethod
+    def of(cls, ids: Iterable[str] = ()) -> "Vocabulary":
+        encoded = [identifier.encode() for identifier in ids]
+        hashes = np.fromiter(map(crc32, encoded), np.uint32, len(encoded))
+        order = np.argsort(hashes, kind="stable").astype(np.int32)
+        starts = offsets(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), starts, hashes[order], order)
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def __getitem__(self, row: int) -> str:
+        text, starts, _, _ = self._views
+        return str(text[starts[row] : starts[row + 1]], "utf-8")
+
+    def __iter__(self) -> Iterator[str]:
+        text = self.text.tobytes()
+        return (text[start:stop].decode() for start, stop in pairwise(self.starts.tolist()))
+
+    def __contains__(self, identifier: str) -> bool:
+        return self.row(identifier) is not None
+
+    def row(self, identifier: str) -> int | None:
+        text, starts, hashes, hashed_rows = self._views
+        encoded = identifier.encode()
+        wanted = crc32(encoded)
+        at = bisect_left(hashes, wanted)
+        while at < len(hashes) and hashes[at] == wanted:
+            row = hashed_rows[at]
+            if text[starts[row] : starts[row + 1]] == encoded:
+                return row
+            at += 1
+        return None
+
+    def rows(self, ids: Iterable[str]) -> Ints:
+        """The row of each ID, or -1 for an unknown one."""
+        return np.fromiter((-1 if row is None else row for row in map(self.row, ids)), np.int32)
+
+    def take(self, rows: Ints) -> "Vocabulary":
+        """The IDs at these distinct rows, in that order."""
+        starts, source = take_groups(self.starts, rows)
+        by_row = np.empty_like(self.hashes)
+        by_row[self.hashed_rows] = self.hashes
+        order = np.argsort(by_row[rows], kind="stable").astype(np.int32)
+        return Vocabulary(self.text[source], starts, by_row[rows][order], order)
+
+    def extended(self, new_ids: Iterable[str]) -> "Vocabulary":
+        """These IDs, then some that are not among them."""
+        new = Vocabulary.of(new_ids)
+        hashes = np.concatenate([self.hashes, new.hashes])
+        order = np.argsort(hashes, kind="stable")
+        starts = np.concatenate([self.starts, new.starts[1:] + len(self.text)])
+        hashed_rows = np.concatenate([self.hashed_rows, new.hashed_rows + len(self)])
+        return Vocabulary(np.concatenate([self.text, new.text]), starts, hashes[order], hashed_rows[order])
+
+    @cached_property
+    def _views(self) -> tuple[memoryview, memoryview, memoryview, memoryview]:
+        # Reading one element of a memoryview is several times faster than of an array.
+        return self.text.data, self.starts.data, self.hashes.data, self.hashed_rows.data

@@ -1,0 +1,1 @@
+"""Interactions, factors, recommendations and backups, written to files."""

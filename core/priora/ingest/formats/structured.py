@@ -1,0 +1,86 @@
+"""JSON and Parquet, whose columns have names and types."""
+
+from pathlib import Path
+
+import duckdb
+
+from priora.errors import InvalidInput
+from priora.ingest.formats.text import Text
+from priora.ingest.table import MOST_COLUMNS, Table, cell_names
+from priora.ingest.workspace import Workspace, file_argument, first_line, literal
+
+# A column of IDs with a gap in it comes out of a data frame as 17850.0.
+_WITHOUT_POINT_ZERO = r"regexp_replace({}, '^(-?\d{{1,15}})\.0+$', '\1')"
+
+
+def read_json(work: Workspace, text: Text, is_array: bool) -> Table:
+    """JSON Lines, or one array of objects."""
+    file = text.save(work, text.blocks(any_length=is_array), blank_line="" if is_array else "{}")
+    form = "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
+    objects = (
+        f"(SELECT row_number() OVER () AS line, json FROM read_json_objects({file_argument(file)}, {form}))"
+    )
+    shapes = (
+        f"SELECT json_keys(json) AS keys FROM {objects} WHERE json NOT NULL GROUP BY keys ORDER BY min(line)"
+    )
+    try:
+        keys = list(dict.fromkeys(key for (shape,) in work.stream(shapes) for key in shape))
+    except duckdb.InvalidInputException:
+        raise InvalidInput("the file begins like a JSON array but is not valid JSON") from None
+    if not 0 < len(keys) <= MOST_COLUMNS:
+        raise InvalidInput(
+            f"JSON must be one object a line or an array of objects, with 1 to {MOST_COLUMNS:,} keys"
+        )
+    pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
+    parts = [f"parts[{at + 1}]" for at in range(len(keys))]
+    cells = (
+        f"""CASE WHEN {part}::TEXT = 'null' THEN '' WHEN starts_with({part}, '"') THEN {part} ->> '$'
+            ELSE {_WITHOUT_POINT_ZERO.format(part)} END AS {name}"""
+        for part, name in zip(parts, cell_names(len(keys)), strict=True)
+    )
+    fault = "CASE WHEN json IS NULL OR NOT starts_with(json, '{') THEN 'is not a valid JSON object' END"
+    rows = f"""SELECT line, {fault} AS fault, {", ".join(cells)}, parts
+        FROM (SELECT *, json_extract(json, [{pointers}]) AS parts FROM {objects})"""
+    unfit = [rf"""NOT regexp_matches({part}, '^("|null$|-?\d+(\.0+)?$)')""" for part in parts]
+    description, unit = ("a JSON array", "object") if is_array else ("JSON Lines", "line")
+    return Table(
+        rows, keys, description, unit=unit, unfit_for_id=unfit, lines=tuple if is_array else text.lines
+    )
+
+
+def read_parquet(work: Workspace, file: Path) -> Table:
+    source = f"read_parquet({file_argument(file)})"
+    try:
+        schema = [(name, kind) for name, kind, *_ in work.stream(f"DESCRIBE FROM {source}")]
+    except duckdb.Error as error:
+        cause = first_line(error).replace(str(file), "")
+        raise InvalidInput(f"the Parquet file is damaged or cut short ({cause})") from None
+    names = cell_names(len(schema))
+    cells = (
+        f"coalesce({_as_text(name, kind)}, '') AS {name}"
+        for name, (_, kind) in zip(names, schema, strict=True)
+    )
+    rows = f"""SELECT row_number() OVER () AS line, NULL::TEXT AS fault, {", ".join(cells)}
+        FROM {source} AS parquet({", ".join(names)})"""
+    unfit = [_unfit_for_id(name, kind) for name, (_, kind) in zip(names, schema, strict=True)]
+    return Table(rows, [name for name, _ in schema], "Parquet", unit="row", unfit_for_id=unfit)
+
+
+def _as_text(column: str, kind: str) -> str:
+    if _is_nested(kind):
+        return f"to_json({column})::TEXT"
+    if kind == "BLOB":
+        return f"coalesce(try(decode({column})), lower(hex({column})))"
+    if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
+        return _WITHOUT_POINT_ZERO.format(f"{column}::TEXT")
+    return f"{column}::TEXT"
+
+
+def _unfit_for_id(column: str, kind: str) -> str:
+    if kind in ("FLOAT", "DOUBLE"):
+        return rf"NOT regexp_full_match({column}, '-?\d*')"
+    return str(kind == "BOOLEAN" or _is_nested(kind))
+
+
+def _is_nested(kind: str) -> bool:
+    return kind.endswith("]") or kind.startswith(("STRUCT", "MAP"))

@@ -1,0 +1,126 @@
+"""From a cell's text to a field's value.
+
+SQL takes the usual spellings at full speed. Python then sees each other distinct text once, and reads it or
+says what is wrong with it.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from priora.data import fields
+from priora.errors import InvalidInput
+from priora.ingest.mapping import times
+from priora.ingest.mapping.columns import Columns
+from priora.ingest.mapping.tags import TagParser
+from priora.ingest.options import Options
+from priora.ingest.table import Table
+
+Parser = Callable[[str], object]
+
+# What databases and R write for a missing number or time.
+_ABSENT = frozenset({"null", "na", "n/a", "none", "nat"})
+# 01 and 00 are MySQL's BIT(1), which arrives as a byte.
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "01"), ("false", "f", "no", "n", "0", "00")
+_BOOLEANS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+_ROUNDED_BY_SPREADSHEET = r"[0-9][.,][0-9]+[Ee]\+[0-9][0-9]"
+_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+_OTHER_MARK = {".": ",", ",": "."}
+_THOUSANDS = r"[+-]?[1-9][0-9]{{0,2}}(\{0}[0-9]{{3}})+(\{1}[0-9]*)?"
+
+
+class Reading(NamedTuple):
+    type: str
+    usual: str  # SQL for the value, or NULL to leave the text to Python
+    parser: Callable[[Iterable[str]], Parser]  # given every text that was left
+
+
+def reading(field: str, table: Table, chosen: Columns, options: Options) -> Reading:
+    """How to read a field from the SQL column FIELD_text."""
+    text, typed = f"{field}_text", table.cells == "typed"
+    match field:
+        case "tags":
+            labels = [table.label(column) for column in chosen.tags]
+            return Reading("TEXT", "NULL::TEXT", partial(TagParser, labels, separator=options.tag_separator))
+        case "rating":
+            return Reading(
+                "DOUBLE", _usual_rating(text, options.decimal_mark), partial(_rating_parser, options)
+            )
+        case "timestamp" | "expires_at":
+            return Reading(
+                "BIGINT", times.usual_time(text, options.time_format), partial(_time_parser, options)
+            )
+        case "hidden" | "available":
+            return Reading("BOOLEAN", "NULL::BOOLEAN", lambda _: _parse_boolean)
+        case "title":
+            fits = (
+                f"length({text}) BETWEEN 1 AND {fields.MAX_TITLE_CHARACTERS} AND NOT contains({text}, chr(0))"
+            )
+            return Reading("TEXT", f"CASE WHEN {fits} THEN {text} END", lambda _: fields.parse_title)
+    unusual = rf"[{fields.CONTROL_CHARACTERS}]|\+"
+    fits = f"strlen({text}) BETWEEN 1 AND {fields.MAX_ID_BYTES} AND NOT regexp_matches({text}, '{unusual}')"
+    return Reading(
+        "TEXT", f"CASE WHEN {fits} THEN {text} END", lambda _: _parse_typed_id if typed else fields.parse_id
+    )
+
+
+def _parse_typed_id(text: str) -> str:
+    if re.fullmatch(_ROUNDED_BY_SPREADSHEET, text):
+        raise ValueError("is a long number that a spreadsheet has rounded; save the column as text")
+    return fields.parse_id(text)
+
+
+def _parse_boolean(text: str) -> bool | None:
+    text = text.strip().lower()
+    if text not in _BOOLEANS and text not in _ABSENT:
+        raise ValueError("must be true or false, yes or no, or 1 or 0")
+    return _BOOLEANS.get(text)
+
+
+def _time_parser(options: Options, texts: Iterable[str]) -> Parser:
+    parse = times.time_parser(texts, options.time_format)
+    return lambda text: None if text.lower() in _ABSENT else parse(text)
+
+
+def _usual_rating(text: str, decimal_mark: str | None) -> str:
+    """1.234 is left out, since in a column with decimal commas it may be a thousand and more."""
+    pattern = r"-?\d{1,20}" if decimal_mark == "," else r"-?\d{1,20}(\.\d\d?|\.\d{4,30})?"
+    return f"CASE WHEN regexp_full_match({text}, '{pattern}') THEN {text}::DOUBLE END"
+
+
+def _rating_parser(options: Options, texts: Iterable[str]) -> Parser:
+    if options.decimal_mark not in (None, *_OTHER_MARK):
+        raise InvalidInput("--decimal-mark is . or ,")
+    return partial(_parse_rating, mark=options.decimal_mark or _decimal_mark(texts))
+
+
+def _decimal_mark(texts: Iterable[str]) -> str:
+    """A comma where some number shows it to be one. The other mark before three digits is then in doubt."""
+    mark, doubtful = ".", {}
+    for text in texts:
+        if either := re.fullmatch(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}", text):
+            doubtful[either[1]] = text
+        elif re.fullmatch(r"[+-]?[0-9.]*,[0-9]+([eE][+-]?[0-9]+)?", text):
+            mark = ","
+    if example := doubtful.get(_OTHER_MARK[mark]):
+        raise InvalidInput(
+            f"the rating {example} is ambiguous, since its mark may set off decimals or thousands;"
+            " name the decimal one with --decimal-mark , or --decimal-mark ."
+        )
+    return mark
+
+
+def _parse_rating(text: str, mark: str) -> float | None:
+    if text.lower() in _ABSENT:
+        return None
+    grouping = _OTHER_MARK[mark]
+    text = text.strip().replace("−", "-")
+    if re.fullmatch(_THOUSANDS.format(grouping, mark), text):
+        text = text.replace(grouping, "")
+    text = text.replace(mark, ".")
+    if not re.fullmatch(_NUMBER, text):
+        raise ValueError("is not a number")
+    if abs(float(text)) > fields.MAX_RATING:
+        raise ValueError(f"must be within ±{fields.MAX_RATING}")
+    return float(text)

@@ -1,1 +1,0 @@
-"""The fitted model and what can be computed from it. No SQL, no HTTP."""

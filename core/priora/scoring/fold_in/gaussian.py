@@ -1,0 +1,34 @@
+"""Fold-in for the Bayesian rating models: the sampler's own conditional, once for each posterior draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from priora.data.arrays import Floats, Ints
+from priora.scoring.embeddings import Embeddings, Observations
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianRule:
+    """A Bayesian linear regression of the ratings on the other side's draws."""
+
+    columns: Ints  # (free): the columns of a draw that a row learns; the rest are constants
+    precisions: Floats  # (draws, free, free): the prior's
+    noises: Floats  # (draws): the standard deviation of a rating
+    normals: Floats  # (draws, free): stored, so that every worker makes the same draws
+    projections: Floats  # (draws, free, width): from a draw's axes to those of the factors
+
+    def fold_in(self, observations: Observations, prior_mean: Embeddings, others: Embeddings) -> Embeddings:
+        assert observations.embeddings.draws is not None and prior_mean.draws is not None
+        neighbours = observations.embeddings.draws.swapaxes(0, 1)
+        surprises = observations.values[:, None] - neighbours @ prior_mean.draws[0, :, :, None]
+        design = neighbours.take(self.columns, axis=2).astype(np.float64)
+        variances = self.noises[:, None, None] ** 2
+        precisions = self.precisions + design.mT @ design / variances
+        # With precision LLᵀ, solving for Lz gives L⁻ᵀz, which has the posterior's covariance.
+        spreads = np.linalg.cholesky(precisions) @ self.normals[:, :, None]
+        solved = np.linalg.solve(precisions, np.concatenate([design.mT @ surprises / variances, spreads], 2))
+        draws = prior_mean.draws.copy()
+        draws[0][:, self.columns] += solved.sum(axis=2)
+        moved = solved[:, :, 0].ravel() @ self.projections.reshape(-1, prior_mean.factors.shape[1])
+        return Embeddings((prior_mean.factors + moved / len(solved)).astype(np.float32), draws)

@@ -1,0 +1,110 @@
+"""An exact top-k of a large catalogue that scores only a small part of it.
+
+With c the mean item and m the mean user, the Cauchy–Schwarz inequality bounds a score:
+
+    u·v = u·c + m·(v − c) + (u − m)·(v − c) ≤ u·c + m·(v − c) + ‖u − m‖ ‖v − c‖.
+
+Items are grouped by their offset m·(v − c) and their radius ‖v − c‖, and the groups are scored in the order
+of their bounds, until the next is below the k-th best score. In a long-tailed catalogue that is soon.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from priora.data.arrays import Floats, Ints, Mask
+from priora.scoring.axes import mean_row, tastes
+from priora.scoring.top_k import INELIGIBLE, shortlists, top_k
+
+_ROWS_AT_ONCE = 4_096
+_GROUP = 128
+_HEAD = 1 / 5
+# Gathering rows costs several times what reading them in order does.
+_MOST_TO_GATHER = 1 / 8
+# Far more than float32 can lose in a product, so that rounding never prunes a winner.
+_SLACK = 1e-4
+
+
+class Bounds:
+    def __init__(self, users: Floats, items: Floats) -> None:
+        self._items = items
+        self._mean_user, self._centre = mean_row(users), mean_row(items)
+        self._reach = np.zeros(items.shape[1], np.float32)  # of each column from the centre
+        # A column that is the same on either side holds biases. Left out of the distances, it tightens them.
+        self._is_taste = tastes(users, items)
+        offsets, radii = np.empty((2, len(items)), np.float32)
+        for start in range(0, len(items), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            centred = items[rows] - self._centre
+            offsets[rows], radii[rows] = centred @ self._mean_user, np.sqrt(centred**2 @ self._is_taste)
+            self._reach = np.maximum(self._reach, np.abs(centred).max(axis=0))
+        bands = np.array_split(offsets.argsort().astype(np.int32), int((len(items) / _GROUP) ** 0.5) + 1)
+        order = np.concatenate([band[radii[band].argsort()] for band in bands])
+        self._ungrouped, grouped = np.split(order, [len(items) % _GROUP])
+        self._groups = grouped.reshape(-1, _GROUP)
+        self._offsets, self._radii = offsets[self._groups].max(axis=1), radii[self._groups].max(axis=1)
+
+    def leaders(self, scores: Floats, vector: Floats, k: int) -> Ints:
+        """The k best of the items that `scores` has as eligible. It gets their scores, and some others'."""
+        ceilings = self._ceilings(vector)
+        queue, index, best = (-ceilings).argsort(), self._ungrouped, self._ungrouped[:0]
+        gathered, step = 0, 4
+        while True:
+            index = index[scores[index] != INELIGIBLE]
+            if (gathered := gathered + len(index)) > _MOST_TO_GATHER * len(scores):
+                np.copyto(scores, self._items @ vector, where=scores != INELIGIBLE)
+                return top_k(scores, k)
+            scores[index] = self._items.take(index, axis=0) @ vector
+            best = np.sort(np.concatenate([best, index]))
+            best = best[top_k(scores[best], k)]
+            groups, queue, step = queue[:step], queue[step:], 2 * step
+            if len(best) == k:
+                groups = groups[ceilings[groups] >= scores[best[-1]]]
+            if not len(groups):
+                return best
+            index = self._groups[groups].ravel()
+
+    def head(self, users: Floats, eligible: Mask) -> "Head":
+        """The part of the catalogue that is most likely to hold the best items of users like these."""
+        queue = (-self._ceilings(users).mean(axis=0)).argsort()
+        first, rest = np.split(queue, [int(_HEAD * len(queue))])
+        index = np.sort(np.concatenate([self._ungrouped, self._groups[first].ravel()]))
+        return Head(
+            self._items, index[eligible[index]], lambda vectors: self._ceilings(vectors)[:, rest].max(axis=1)
+        )
+
+    def _ceilings(self, vectors: Floats) -> Floats:
+        """Of each group, for one vector or for each of a stack of them."""
+        apart = np.abs(vectors - self._mean_user)
+        distance, biases = np.sqrt(apart**2 @ self._is_taste), (apart * self._reach) @ (1 - self._is_taste)
+        slack = _SLACK * (np.abs(vectors) + np.abs(self._mean_user)) @ (np.abs(self._centre) + self._reach)
+        common = vectors @ self._centre + biases + slack
+        ceilings: Floats = common[..., None] + self._offsets + distance[..., None] * self._radii
+        return ceilings
+
+
+class Head:
+    """Pruning for many users at once. One matrix product with the most promising items settles most."""
+
+    def __init__(self, items: Floats, index: Ints, ceiling_of_rest: Callable[[Floats], Floats]) -> None:
+        self._index, self._ceiling_of_rest = index, ceiling_of_rest
+        # Every other item, trained or new, maps to one spare column.
+        self._factors = items[np.append(index, 0)]
+        self._columns = np.full(len(items) + 1, len(index))
+        self._columns[index] = np.arange(len(index))
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def leaders(self, vectors: Floats, barred: Sequence[Ints], k: int) -> list[tuple[Ints, Floats] | None]:
+        """Items that include each user's k best, with their scores, or None if the rest might do better."""
+        scores = np.dot(vectors, self._factors.T)
+        rows = np.repeat(np.arange(len(barred)), [len(items) for items in barred])
+        scores[rows, self._columns.take(np.concatenate(barred), mode="clip")] = scores[:, -1] = INELIGIBLE
+        found: list[tuple[Ints, Floats] | None] = []
+        for row, columns, ceiling in zip(
+            scores, shortlists(scores, k), self._ceiling_of_rest(vectors), strict=True
+        ):
+            values = row[columns]
+            found.append((self._index[columns], values) if np.count_nonzero(values > ceiling) >= k else None)
+        return found

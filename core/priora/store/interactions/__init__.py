@@ -1,0 +1,1 @@
+"""The interaction log: its positions, and writing to it."""

@@ -1,0 +1,145 @@
+"""Writing, finding and deleting interactions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from priora import clock
+from priora.data.interactions import Interaction
+from priora.store.database import Store, in_pieces
+from priora.store.interactions import positions
+from priora.store.interactions.inserts import insert_many
+from priora.store.tables import SEGMENT, counter, deletions, interactions
+
+
+class Receipt(NamedTuple):
+    accepted: int
+    duplicates: int
+    position: int
+
+
+class Deleted(NamedTuple):
+    interactions: int
+    position: int
+
+
+# Left to `insert_many`, the time would be in the SQL, and SQLite would compile it anew for each commit.
+_COLUMNS = ("position", *Interaction._fields, "received_at")
+
+# Always true. Listing the segments lets the database probe the index by item in each, and not scan.
+_IN_ANY_SEGMENT: sa.ColumnElement[bool] = sa.literal_column(
+    f"""{SEGMENT} IN (
+        WITH RECURSIVE segments(n) AS (
+            SELECT {SEGMENT} FROM {counter.name} UNION ALL SELECT n - 1 FROM segments WHERE n > 0
+        ) SELECT n FROM segments
+    )"""
+)
+
+
+def append(store: Store, batches: Sequence[Sequence[Interaction]]) -> list[Receipt]:
+    """Store several callers' batches in one commit. A row whose event_id is already stored is a duplicate."""
+    with store.write() as connection:
+        event_ids = [row.event_id for batch in batches for row in batch if row.event_id is not None]
+        stored = _claim_event_ids(connection, event_ids) if event_ids else set()
+        fresh: list[Interaction] = []
+        accepted = []
+        for batch in batches:
+            before = len(fresh)
+            for row in batch:
+                if row.event_id not in stored:
+                    fresh.append(row)
+                    if row.event_id is not None:
+                        stored.add(row.event_id)
+            accepted.append(len(fresh) - before)
+        if fresh:
+            last, now = positions.advance(connection, len(fresh)), clock.now()
+            numbered = enumerate(fresh, last - len(fresh) + 1)
+            insert_many(connection, _COLUMNS, [(position, *row, now) for position, row in numbered])
+        else:
+            last = positions.current(connection)
+    return [Receipt(count, len(batch) - count, last) for count, batch in zip(accepted, batches, strict=True)]
+
+
+def find(
+    store: Store,
+    *,
+    user_id: str | None = None,
+    item_id: str | None = None,
+    event_id: str | None = None,
+    before: int | None = None,
+    limit: int,
+) -> list[tuple[int, Interaction]]:
+    """Matching interactions with their positions, the last stored first."""
+    query = sa.select(interactions.c.position, *interactions.c[Interaction._fields])
+    query = query.where(positions.VISIBLE, *_matching(user_id, item_id, event_id))
+    if before is not None:
+        query = query.where(interactions.c.position < before)
+    with store.read() as connection:
+        rows = connection.execute(query.order_by(interactions.c.position.desc()).limit(limit))
+        return [(position, Interaction(*fields)) for position, *fields in rows]
+
+
+def count_since(store: Store, position: int, at_most: int) -> int:
+    """How many interactions have arrived after this position. It stops counting at `at_most`."""
+    total = 0
+    with store.read() as connection:
+        for first, last, _ in positions.visible_ranges(connection, position):
+            rows = sa.select(interactions.c.position).where(interactions.c.position.between(first, last))
+            counted = sa.select(sa.func.count()).select_from(rows.limit(at_most - total).subquery())
+            total += connection.execute(counted).scalar_one()
+    return total
+
+
+def delete(
+    store: Store, *, user_id: str | None = None, item_id: str | None = None, event_id: str | None = None
+) -> Deleted:
+    """Delete the interactions that match all that is given. The users and items themselves stay."""
+    matching = _matching(user_id, item_id, event_id)
+    if not matching:
+        raise ValueError("a deletion needs a user, an item or an event")
+    with store.write() as connection:
+        positions.lock(connection)
+        doomed = interactions.delete().where(*matching).returning(*interactions.c["user_id", "item_id"])
+        removed = connection.execute(doomed).all()
+        if not removed:
+            return Deleted(0, positions.current(connection))
+        pairs = sorted(set(map(tuple, removed)))
+        last = positions.advance(connection, len(pairs))
+        numbered = enumerate(pairs, last - len(pairs) + 1)
+        connection.execute(
+            deletions.insert(), [{"position": p, "user_id": u, "item_id": i} for p, (u, i) in numbered]
+        )
+    return Deleted(len(removed), last)
+
+
+def forget(connection: sa.Connection, *, user_id: str | None = None, item_id: str | None = None) -> Deleted:
+    """Delete every interaction of a user or an item, and tell readers that its trained row is void."""
+    position = positions.advance(connection)
+    removed = connection.execute(interactions.delete().where(*_matching(user_id, item_id, None)))
+    connection.execute(deletions.insert().values(position=position, user_id=user_id, item_id=item_id))
+    return Deleted(removed.rowcount, position)
+
+
+def _matching(user_id: str | None, item_id: str | None, event_id: str | None) -> list[sa.ColumnElement[bool]]:
+    given = {"user_id": user_id, "item_id": item_id, "event_id": event_id}
+    conditions = [interactions.c[name] == value for name, value in given.items() if value is not None]
+    only_item = item_id is not None and len(conditions) == 1
+    return [*conditions, _IN_ANY_SEGMENT] if only_item else conditions
+
+
+def _claim_event_ids(connection: sa.Connection, event_ids: Sequence[str]) -> set[str | None]:
+    """Those that are stored. One that only an unfinished import holds is taken from it, as that may fail."""
+    positions.lock(connection)
+    stored: set[str | None] = set()
+    for piece in in_pieces(event_ids):
+        found = connection.execute(_FIND_EVENT_IDS, {"event_ids": piece}).all()
+        stored.update(event_id for event_id, unfinished in found if not unfinished)
+        if taken := [event_id for event_id, unfinished in found if unfinished]:
+            connection.execute(interactions.delete().where(interactions.c.event_id.in_(taken)))
+    return stored
+
+
+_FIND_EVENT_IDS = sa.select(interactions.c.event_id, positions.IN_UNFINISHED_IMPORT).where(
+    interactions.c.event_id.in_(sa.bindparam("event_ids", expanding=True))
+)

@@ -1,0 +1,215 @@
+"""Named models, their versions, and which version of each is live."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from priora import clock
+from priora.artifacts.artifact import Artifact
+from priora.config.settings import MODEL_NAME_PATTERN
+from priora.errors import Conflict, InvalidInput, NotFound
+from priora.store.database import Store, insert
+from priora.store.leases import Lease
+from priora.store.models import runs
+from priora.store.tables import deletions, models, versions
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    algorithm: str | None = None
+    settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # to train with, by algorithm
+    last_version: int = 0
+    live_version: int | None = None
+    pinned: bool = False  # rolled back: new versions are stored but do not go live
+
+
+@dataclass(frozen=True)
+class Version:
+    model: str
+    version: int
+    directory: str
+    algorithm: str
+    position: int
+    config: Mapping[str, Any]
+    metrics: Mapping[str, Any]
+    passed: bool  # the gate's verdict
+    reasons: Sequence[str]
+    created_at: int
+    promoted_at: int | None  # None if it has never been live
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(MODEL_NAME_PATTERN, name):
+        raise InvalidInput(f"{name!r} is no model name: use up to 64 letters, digits, '.', '_' and '-'")
+    return name
+
+
+def all_models(store: Store) -> list[Model]:
+    with store.read() as connection:
+        return [Model(**row._asdict()) for row in connection.execute(models.select().order_by(models.c.name))]
+
+
+def find_model(store: Store, name: str) -> Model | None:
+    return next((model for model in all_models(store) if model.name == name), None)
+
+
+def get_model(store: Store, name: str) -> Model:
+    with store.read() as connection:
+        return _model(connection, name)
+
+
+def live_directories(store: Store) -> dict[str, tuple[int, str]]:
+    """Each model's live version and its directory. It is cheap enough to poll."""
+    with store.read() as connection:
+        return {name: (version, directory) for name, version, directory in connection.execute(_LIVE)}
+
+
+_LIVE = sa.select(*versions.c["model", "version", "directory"]).join(
+    models, (models.c.name == versions.c.model) & (models.c.live_version == versions.c.version)
+)
+
+
+def all_versions(store: Store, name: str) -> list[Version]:
+    """The newest first."""
+    with store.read() as connection:
+        return _versions(connection, name)
+
+
+def get_version(store: Store, name: str, version: int | None = None) -> Version:
+    """The live one, unless another is named."""
+    with store.read() as connection:
+        model = _model(connection, name)
+        wanted = model.live_version if version is None else version
+        found = next((stored for stored in _versions(connection, name) if stored.version == wanted), None)
+    if found is None:
+        raise NotFound(f"model {name!r} has no {'live version' if version is None else f'version {version}'}")
+    return found
+
+
+def remember(store: Store, name: str, algorithm: str, settings: Mapping[str, Any] | None = None) -> None:
+    """Create the model if need be, and keep the algorithm, and any settings for it, for later runs."""
+    with store.write() as connection:
+        model = _model_or_new(connection, name)
+        kept = dict(model.settings) | ({} if settings is None else {algorithm: settings})
+        _update(connection, name, algorithm=algorithm, settings=kept)
+
+
+def publish(
+    store: Store, lease: Lease, run: runs.TrainingRun, model: Artifact, passed: bool, reasons: Sequence[str]
+) -> Version:
+    """Save and register a run's model, and end the run. It goes live if it passed and nothing is pinned."""
+    store.files.save(run.directory, model)
+    with store.write() as connection:
+        lease.confirm(connection)
+        named, now = _model_or_new(connection, run.model), clock.now()
+        goes_live = passed and not named.pinned
+        version = Version(
+            model=run.model,
+            version=named.last_version + 1,
+            directory=run.directory,
+            algorithm=model.algorithm,
+            position=model.position,
+            config=model.config,
+            metrics=model.metrics,
+            passed=passed,
+            reasons=reasons,
+            created_at=now,
+            promoted_at=now if goes_live else None,
+        )
+        connection.execute(versions.insert().values(asdict(version)))
+        live_version = version.version if goes_live else named.live_version
+        _update(connection, run.model, last_version=version.version, live_version=live_version)
+        status: runs.Status = "published" if goes_live else "held" if passed else "refused"
+        outcome = {"version": version.version, "position": model.position}
+        if not runs.finish(
+            connection, run.run_id, status, cause=None if passed else " ".join(reasons), **outcome
+        ):
+            raise Conflict(f"run {run.run_id} was ended before it could publish")
+    return version
+
+
+def promote(store: Store, name: str, version: int | None = None) -> Version:
+    """Make any version live, by default the newest that passed the gate, and release a rollback."""
+    if version is None:
+        version = next((stored.version for stored in all_versions(store, name) if stored.passed), None)
+    return _make_live(store, get_version(store, name, version), pinned=False)
+
+
+def roll_back(store: Store, name: str, version: int | None = None) -> Version:
+    """Go back to a version, by default the one before the live one, and stay there until released."""
+    if version is None:
+        earlier = _predecessor(all_versions(store, name), get_version(store, name).version)
+        if earlier is None:
+            raise Conflict(f"model {name!r} has no earlier version that was live")
+        version = earlier.version
+    return _make_live(store, get_version(store, name, version), pinned=True)
+
+
+def release(store: Store, name: str) -> None:
+    """Let the next version that passes go live again."""
+    with store.write() as connection:
+        _model(connection, name, lock=True)
+        _update(connection, name, pinned=False)
+
+
+def prune(store: Store, name: str, keep: int) -> list[int]:
+    """Keep this many versions, at least the live one, and return the numbers of those deleted.
+
+    The one that a rollback would choose is kept next, then the newest.
+    """
+    with store.write() as connection:
+        live = _model(connection, name, lock=True).live_version
+        stored = _versions(connection, name)
+        fallback = _predecessor(stored, live or 0)
+        doomed = sorted(stored, key=lambda v: (v.version != live, v is not fallback))[max(keep, 1) :]
+        for version in doomed:
+            # Files first: if this is interrupted, the rows still say what is left to delete.
+            store.files.remove(version.directory)
+            connection.execute(versions.delete().filter_by(model=name, version=version.version))
+        # A deletion is needed only while a version from before it could be served.
+        oldest = sa.select(sa.func.min(versions.c.position)).scalar_subquery()
+        connection.execute(deletions.delete().where(deletions.c.position <= oldest))
+    return sorted(version.version for version in doomed)
+
+
+def _make_live(store: Store, version: Version, pinned: bool) -> Version:
+    store.files.load(version.directory)  # damaged files are refused here, by name
+    with store.write() as connection:
+        _model(connection, version.model, lock=True)
+        chosen = versions.update().filter_by(model=version.model, version=version.version)
+        row = connection.execute(chosen.values(promoted_at=clock.now()).returning(versions)).first()
+        if row is None:
+            raise NotFound(f"version {version.version} of model {version.model!r} has just been pruned")
+        _update(connection, version.model, live_version=version.version, pinned=pinned)
+    return Version(**row._asdict())
+
+
+def _predecessor(newest_first: Sequence[Version], live: int) -> Version | None:
+    return next((v for v in newest_first if v.version < live and v.promoted_at is not None), None)
+
+
+def _versions(connection: sa.Connection, name: str) -> list[Version]:
+    query = versions.select().where(versions.c.model == name).order_by(versions.c.version.desc())
+    return [Version(**row._asdict()) for row in connection.execute(query)]
+
+
+def _model(connection: sa.Connection, name: str, lock: bool = False) -> Model:
+    query = models.select().where(models.c.name == name)
+    row = connection.execute(query.with_for_update() if lock else query).first()
+    if row is None:
+        raise NotFound(f"there is no model {name!r}; `priora train --model NAME` creates one")
+    return Model(**row._asdict())
+
+
+def _model_or_new(connection: sa.Connection, name: str) -> Model:
+    new = Model(check_name(name))
+    connection.execute(insert(connection, models).values(asdict(new)).on_conflict_do_nothing())
+    return _model(connection, name, lock=True)
+
+
+def _update(connection: sa.Connection, name: str, **values: Any) -> None:
+    connection.execute(models.update().where(models.c.name == name).values(values))

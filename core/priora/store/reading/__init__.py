@@ -1,0 +1,1 @@
+"""Reading the store into memory, for workers, trainers and exports."""

@@ -1,0 +1,86 @@
+"""Reading many interactions with no Python object for each.
+
+The database joins a block of rows into one text, and Arrow parses that into columns. Tabs and line breaks
+are safe as separators because no ID or event name holds a control character.
+"""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import sqlalchemy as sa
+
+from priora.clock import NO_TIME
+from priora.store.reading.columns import Block, Columns
+from priora.store.tables import interactions
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_TYPES = {
+    "user_id": _TEXT,
+    "item_id": _TEXT,
+    "event": _TEXT,
+    "rating": pa.float32(),
+    "timestamp": pa.int64(),
+    "position": pa.int64(),
+}
+_FIELDS: list[sa.ColumnElement[str]] = [
+    sa.func.coalesce(sa.cast(c, sa.Text), "") for c in interactions.c[*_TYPES]
+]
+_LINES = sa.select(sa.func.aggregate_strings(reduce(lambda line, field: line + "\t" + field, _FIELDS), "\n"))
+
+
+def read_blocks(connection: sa.Connection, blocks: Iterable[Block], columns: Columns) -> None:
+    # Each block's indices point into its own dictionary until all of them are merged at the end.
+    dictionaries: dict[str, list[pa.Array]] = {"user_id": [], "item_id": [], "event": []}
+    filled = []
+    for block, table in _tables(connection, blocks):
+        texts = [table[name].combine_chunks() for name in dictionaries]
+        for kept, text in zip(dictionaries.values(), texts, strict=True):
+            kept.append(text.dictionary)
+        numbers = table["rating"].fill_null(np.nan), table["timestamp"].fill_null(NO_TIME), table["position"]
+        filled.append(
+            columns.add(block, [column.to_numpy() for column in (*(t.indices for t in texts), *numbers)])
+        )
+    for array, names, own in zip(columns.arrays, columns.names, dictionaries.values(), strict=False):
+        merged = pa.chunked_array(own, pa.string()).dictionary_encode()
+        for rows, renumbered in zip(filled, merged.chunks, strict=True):
+            array[rows] = renumbered.indices.to_numpy()[array[rows]]
+        names.extend(merged.chunks[-1].dictionary.to_pylist() if filled else [])
+    dictionaries.clear()
+    pa.default_memory_pool().release_unused()
+
+
+def _tables(connection: sa.Connection, blocks: Iterable[Block]) -> Iterator[tuple[Block, pa.Table]]:
+    """One block is parsed while the database gathers the next."""
+    with ThreadPoolExecutor(1) as parser:
+        parsing = []
+        for block in blocks:
+            if lines := connection.scalar(_LINES.where(block.condition), block.parameters):
+                parsing.append((block, parser.submit(_parse, lines)))
+            if len(parsing) > 1:
+                earlier, table = parsing.pop(0)
+                yield earlier, table.result()
+        yield from ((block, table.result()) for block, table in parsing)
+
+
+def _parse(lines: str) -> pa.Table:
+    # Arrow would take a first ID that starts with U+FEFF for a byte order mark; an empty line shields it.
+    data = f"\n{lines}".encode()
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=list(_TYPES), use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
+        pyarrow.csv.ConvertOptions(column_types=_TYPES, null_values=[""]),
+    )
+    positions = table["position"].to_numpy()
+    if (positions[1:] > positions[:-1]).all():
+        return table
+    # Dictionaries are in order of first appearance, which must not depend on how the database scanned.
+    table = table.sort_by("position")
+    for index in range(3):
+        encoded = table.column(index).cast(pa.string()).combine_chunks().dictionary_encode()
+        table = table.set_column(index, table.field(index), encoded)
+    return table

@@ -1,0 +1,101 @@
+"""Reading what has happened since a position of the log."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from itertools import count
+
+import sqlalchemy as sa
+
+from priora.clock import NO_TIME
+from priora.data.catalogue import Item, User
+from priora.data.changes import Changes, Deletion
+from priora.store import catalogue
+from priora.store.database import Store
+from priora.store.interactions import positions
+from priora.store.reading.columns import Block, Columns
+from priora.store.tables import deletions, interactions
+
+_POSITIONS_PER_BLOCK = 250_000
+# Below this many rows, as in a worker's usual tail, Python's objects cost less than setting up Arrow.
+_BULK_ROWS = 20_000
+_ROWS = sa.select(
+    interactions.c.user_id,
+    interactions.c.item_id,
+    sa.func.coalesce(interactions.c.event, ""),
+    interactions.c.rating,
+    sa.func.coalesce(interactions.c.timestamp, sa.literal(NO_TIME, sa.BigInteger)),
+    interactions.c.position,
+).order_by(interactions.c.position)
+_IN_RANGE = interactions.c.position.between(sa.bindparam("first"), sa.bindparam("last"))
+_DELETED_PAIRS = sa.select(*deletions.c["user_id", "item_id"]).where(
+    deletions.c.position > sa.bindparam("after")
+)
+# The rows that the reader already had, of the pairs that it is about to drop.
+_SURVIVES = sa.tuple_(*interactions.c["user_id", "item_id"]).in_(_DELETED_PAIRS) & positions.visible_by(
+    sa.bindparam("after")
+)
+_DELETIONS = (
+    sa.select(deletions).where(deletions.c.position > sa.bindparam("after")).order_by(deletions.c.position)
+)
+
+
+def read_changes(store: Store, after: int) -> Changes | None:
+    """What has happened since a position, or None if nothing has."""
+    with store.read() as connection:
+        position = positions.current(connection)
+        return _read(connection, position, after, after) if position > after else None
+
+
+def read_with_catalogue(store: Store, after: int) -> Changes:
+    """The changes since a position, even if there are none, with every item and user."""
+    with store.read() as connection:
+        return _read(connection, positions.current(connection), after, 0)
+
+
+def _read(connection: sa.Connection, position: int, after: int, catalogue_after: int) -> Changes:
+    deleted = [Deletion(*row) for row in connection.execute(_DELETIONS, {"after": after})] if after else []
+    blocks, capacity = [], 0
+    if any(deletion.user_id and deletion.item_id for deletion in deleted):
+        blocks.append(Block(_SURVIVES, {"after": after}, arrival=after))
+        capacity += connection.execute(
+            sa.select(sa.func.count()).where(_SURVIVES), {"after": after}
+        ).scalar_one()
+    for first, last, arrival in positions.visible_ranges(connection, after):
+        capacity += last - first + 1
+        for start in range(first, last + 1, _POSITIONS_PER_BLOCK):
+            blocks.append(
+                Block(
+                    _IN_RANGE, {"first": start, "last": min(last, start + _POSITIONS_PER_BLOCK - 1)}, arrival
+                )
+            )
+    columns = Columns(capacity, position)
+    if capacity < _BULK_ROWS:
+        _read_rows(connection, blocks, columns)
+    else:
+        from priora.store.reading.bulk import read_blocks
+
+        read_blocks(connection, blocks, columns)
+    return Changes(
+        position,
+        deleted,
+        *columns.finish(),
+        catalogue.changed_after(connection, Item, catalogue_after),
+        catalogue.changed_after(connection, User, catalogue_after),
+    )
+
+
+def _read_rows(connection: sa.Connection, blocks: Sequence[Block], columns: Columns) -> None:
+    numbers = [defaultdict[str, int](count().__next__) for _ in columns.names]
+    for block in blocks:
+        if rows := connection.execute(_rows_where(block.condition), block.parameters).all():
+            values = list(zip(*rows, strict=True))
+            indices = [
+                list(map(number.__getitem__, ids)) for number, ids in zip(numbers, values, strict=False)
+            ]
+            columns.add(block, indices + values[len(indices) :])
+    for names, number in zip(columns.names, numbers, strict=True):
+        names.extend(number)
+
+
+_rows_where = cache(_ROWS.where)

@@ -1,0 +1,100 @@
+"""Everything stored, for a trainer: from SQL alone, or from a model's history and what came after it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from priora.artifacts.artifact import Artifact
+from priora.data.arrays import Ints, Mask, grouping_order
+from priora.data.changes import Changes, Deletion
+from priora.data.interactions import Events, History, Snapshot, Tags
+from priora.data.vocabulary import Vocabulary
+from priora.errors import BrokenModel
+from priora.store.database import Store
+from priora.store.models import registry
+from priora.store.reading.changes import read_with_catalogue
+
+
+def load_live(store: Store, model_name: str) -> Artifact | None:
+    """The live version, if there is one and its files are sound."""
+    if live := registry.live_directories(store).get(model_name):
+        with suppress(BrokenModel):
+            return store.files.load(live[1])
+    return None
+
+
+def read_snapshot(store: Store, since: Artifact | None = None) -> Snapshot:
+    """With a registered version, read only what is newer. Its own events then all arrive at its position."""
+    changes = read_with_catalogue(store, since.position if since else 0)
+    if since is None:
+        users, items = Vocabulary.of(changes.user_ids), Vocabulary.of(changes.item_ids)
+        events, arrival = changes.events, changes.arrival
+    else:
+        users, items, events = _extend(since.history, changes)
+        arrival = np.full(len(events), since.position, changes.arrival.dtype)
+        arrival[len(events) - len(changes.events) :] = changes.arrival
+    # Grouped by user, the events are the same from either source, and become a history with no copy.
+    order = grouping_order(events.user_index)
+    for column in (
+        events.user_index,
+        events.item_index,
+        events.event_index,
+        events.rating,
+        events.timestamp,
+        arrival,
+    ):
+        column[:] = column[order]
+    user_tags = _tags(users, {user.user_id: user.tags for user in changes.users})
+    item_tags = _tags(items, {item.item_id: item.tags for item in changes.items})
+    return Snapshot(users, items, events, user_tags, item_tags, changes.position, arrival)
+
+
+def _tags(ids: Vocabulary, tags_by_id: dict[str, Sequence[str]]) -> Tags:
+    return Tags.of(tags_by_id.get(each, ()) for each in ids) if tags_by_id else Tags.none(len(ids))
+
+
+def _extend(history: History, changes: Changes) -> tuple[Vocabulary, Vocabulary, Events]:
+    old, new = history.events, changes.events
+    if changes.deletions:
+        old = old.take(~_deleted(history, changes.deletions))
+    users, user_index = _join(history.users, old.user_index, changes.user_ids, new.user_index)
+    items, item_index = _join(history.items, old.item_index, changes.item_ids, new.item_index)
+    names, event_index = _join(
+        Vocabulary.of(old.event_names), old.event_index, new.event_names, new.event_index
+    )
+    rating, timestamp = (
+        np.concatenate([old.rating, new.rating]),
+        np.concatenate([old.timestamp, new.timestamp]),
+    )
+    return users, items, Events(user_index, item_index, event_index, rating, timestamp, list(names))
+
+
+def _deleted(history: History, deletions: Sequence[Deletion]) -> Mask:
+    events = history.events
+    gone_items = history.items.rows(d.item_id for d in deletions if d.item_id and not d.user_id)
+    deleted = np.isin(events.item_index, gone_items)
+    for _, user_id, item_id in deletions:
+        if user_id and (user := history.users.row(user_id)) is not None:
+            rows = slice(history.indptr[user], history.indptr[user + 1])
+            deleted[rows] |= item_id is None or events.item_index[rows] == history.items.rows([item_id])
+    return deleted
+
+
+def _join(
+    old_ids: Vocabulary, old_index: Ints, new_ids: Sequence[str], new_index: Ints
+) -> tuple[Vocabulary, Ints]:
+    """One vocabulary and one column from two. An ID that no event uses any more is dropped."""
+    used = np.zeros(len(old_ids), bool)
+    used[old_index] = True
+    if not used.all():
+        old_ids, old_index = (
+            old_ids.take(np.flatnonzero(used)),
+            (np.cumsum(used, dtype=np.int32) - 1)[old_index],
+        )
+    rows = old_ids.rows(new_ids)
+    unknown = np.flatnonzero(rows < 0)
+    rows[unknown] = np.arange(len(old_ids), len(old_ids) + len(unknown))
+    ids = old_ids.extended(new_ids[index] for index in unknown.tolist())
+    narrow = old_index.dtype == np.int8 and len(ids) <= 2**7
+    return ids, np.concatenate([old_index, rows[new_index]], dtype=np.int8 if narrow else np.int32)

@@ -1,0 +1,1 @@
+"""What surrounds every route: API keys, strict parsing, errors, metrics and logs."""

@@ -1,0 +1,141 @@
+"""Prometheus metrics.
+
+With several workers each counts in mapped files, which a scrape of any one of them adds up. What is a fact of
+the deployment, such as a model's age, is read from the database at the scrape.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from priora import clock
+from priora.errors import DatabaseUnavailable, NotFound
+from priora.store import key_values
+from priora.store.database import Store
+from priora.store.interactions import positions
+from priora.store.models import registry, runs
+from priora_service.live.models import LiveModels
+
+DIRECTORY_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_OUTCOMES: tuple[runs.Status, ...] = ("published", "held", "refused", "failed", "cancelled")
+
+
+class Metrics:
+    def __init__(self, is_on: bool) -> None:
+        self._is_on = is_on
+        own = self._registry = CollectorRegistry()
+        self._latency = Histogram(
+            "priora_request_duration_seconds",
+            "Time to answer a request.",
+            ["method", "route", "status"],
+            buckets=_BUCKETS,
+            registry=own,
+        )
+        self._answers = Counter(
+            "priora_recommendations", "Lists made, by how they were made.", ["model", "source"], registry=own
+        )
+        self.interactions = Counter("priora_interactions", "Posted interactions stored.", registry=own)
+        self._database = Gauge(
+            "priora_database_up", "0 if a worker cannot read it.", registry=own, multiprocess_mode="livemin"
+        )
+        self._lag = Gauge(
+            "priora_log_lag_seconds",
+            "How long ago the slowest worker was last level with the log.",
+            registry=own,
+            multiprocess_mode="livemax",
+        )
+        self._version = Gauge(
+            "priora_model_version",
+            "The lowest version that a worker serves, or 0.",
+            ["model"],
+            registry=own,
+            multiprocess_mode="livemin",
+        )
+        self._refused = Gauge(
+            "priora_model_refused",
+            "1 if a worker cannot load the live version.",
+            ["model"],
+            registry=own,
+            multiprocess_mode="livemax",
+        )
+        # Finding a series by its labels costs more than adding to it.
+        self._latency_of = cache(self._latency.labels)
+        self._answers_of = cache(self._answers.labels)
+
+    def observe_request(self, method: str, route: str, status: int, seconds: float) -> None:
+        if self._is_on:
+            self._latency_of(method, route, status).observe(seconds)
+
+    def observe_lists(self, model: str, source: str, count: int = 1) -> None:
+        if self._is_on:
+            self._answers_of(model, source).inc(count)
+
+    def observe_worker(self, models: LiveModels, database_is_up: bool) -> None:
+        self._database.set(database_is_up)
+        self._lag.set(models.lag_seconds)
+        for name, knowledge in models.serving.items():
+            self._version.labels(name).set(knowledge.version or 0)
+            self._refused.labels(name).set(name in models.refused)
+
+    def exposition(self, store: Store | None) -> bytes:
+        """`store` is None while the database is down, so that the scrape that says so is not held up."""
+        if not self._is_on:
+            raise NotFound("the `metrics` setting is off")
+        scraped = CollectorRegistry()
+        if directory := os.environ.get(DIRECTORY_VARIABLE):
+            _forget_dead_workers(Path(directory))
+            multiprocess.MultiProcessCollector(scraped)  # type: ignore[no-untyped-call]
+        else:
+            scraped.register(self._registry)
+        if store is not None:
+            scraped.register(_Deployment(store))
+        return generate_latest(scraped)
+
+
+class _Deployment(Collector):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[Metric]:
+        with suppress(DatabaseUnavailable):
+            yield from self._read(self._store)
+
+    def _read(self, store: Store) -> Iterator[Metric]:
+        yield GaugeMetricFamily("priora_log_position", "The latest write.", positions.latest(store))
+        yield GaugeMetricFamily(
+            "priora_scheduler_up", "1 if one runs.", key_values.scheduler_is_running(store)
+        )
+        age = GaugeMetricFamily("priora_model_age_seconds", "Of the live version.", labels=["model"])
+        pinned = GaugeMetricFamily("priora_model_pinned", "1 while a rollback holds.", labels=["model"])
+        outcome = GaugeMetricFamily(
+            "priora_last_training_run", "1 for how the latest finished run ended.", labels=["model", "status"]
+        )
+        for model in registry.all_models(store):
+            pinned.add_metric([model.name], model.pinned)
+            if model.live_version is not None:
+                created_at = registry.get_version(store, model.name).created_at
+                age.add_metric([model.name], (clock.now() - created_at) / clock.SECOND)
+        latest = {
+            run.model: run.status for run in reversed(runs.recent(store, statuses=_OUTCOMES, limit=1_000))
+        }
+        for name, ended in latest.items():
+            for status in _OUTCOMES:
+                outcome.add_metric([name, status], status == ended)
+        yield from (age, pinned, outcome)
+
+
+def _forget_dead_workers(directory: Path) -> None:
+    """Their counts stay in the totals, but their gauges would never change again."""
+    for pid in {int(file.stem.rpartition("_")[2]) for file in directory.glob("gauge_live*.db")}:
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            with suppress(FileNotFoundError):  # another scrape was first
+                multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]

@@ -1,0 +1,30 @@
+"""Which questions take so little time that handing them to a thread would be most of their cost."""
+
+from collections.abc import Sized
+
+from priora.recommend.queries import ListQuery, PredictionQuery, PreferenceQuery, Query, SessionQuery
+from priora.recommend.state.serving_model import Knowledge
+
+# Each of these is about a millisecond of work.
+_FACTORS = 4_000_000
+_ENTRIES = 200
+_EVENTS = 3_000
+
+
+def is_quick(knowledge: Knowledge, query: Query) -> bool:
+    session: Sized = ()
+    if type(query) is ListQuery or type(query) is SessionQuery:
+        factors = knowledge.shelf.size * max(knowledge.model.items.factors.shape[1], 16)
+        if query.strategy != "best" or query.diversity or factors > _FACTORS:
+            return False
+        entries = query.k + len(query.exclude) + len(query.cursor or "") // 8
+        entries += len(query.tag) + len(query.any_tag) + len(query.exclude_tag)
+        if type(query) is SessionQuery:
+            session, entries = query.history, entries + len(query.history) + len(query.candidates or ())
+    elif type(query) is PredictionQuery:
+        entries = len(query.item_ids)
+    elif type(query) is PreferenceQuery:
+        entries = 2
+    else:
+        return False
+    return entries <= _ENTRIES and knowledge.people.cost(query.user_id, session) <= _EVENTS

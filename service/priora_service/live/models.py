@@ -1,0 +1,110 @@
+"""The knowledge that a worker answers from, for each named model, and how it is kept current."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+
+from priora.config.settings import DEFAULT_MODEL, Settings
+from priora.data.changes import Changes
+from priora.errors import BrokenModel
+from priora.recommend.state.serving_model import Knowledge
+from priora.store.database import Store
+from priora.store.interactions import positions
+from priora.store.models import registry
+from priora.store.reading import loading
+
+_RETRY_SECONDS = 10
+_ABSORB_WAITS_SECONDS = 0.02
+
+logger = logging.getLogger(__name__)
+
+
+class LiveModels:
+    """Its methods block. A request takes its model out of `serving` once, so a swap cannot split it."""
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.serving: dict[str, Knowledge] = {}
+        self.refused: dict[str, str] = {}  # why a model's live version is not the one that is served
+        self.asked_for: set[str] = set()  # untrained models to serve, even though others are trained
+        self._settings, self._store = settings, store
+        self._loaded: dict[str, str | None] = {}  # the directory that each is served from
+        self._retry_at: dict[str, tuple[str, float]] = {}  # files may be mended, or a mount come back
+        self._level_at = time.monotonic()
+        self._loading, self._updating = threading.Lock(), threading.Lock()
+
+    @property
+    def position(self) -> int:
+        """Every model includes the log up to here."""
+        return min((knowledge.position for knowledge in self.serving.values()), default=0)
+
+    @property
+    def lag_seconds(self) -> float:
+        return time.monotonic() - self._level_at
+
+    def catch_up(self) -> None:
+        started, latest = time.monotonic(), positions.latest(self._store)
+        with self._updating:
+            for knowledge in self.serving.values():
+                if knowledge.position < latest:
+                    loading.catch_up(self._store, knowledge)
+        self._level_at = started
+
+    def absorb(self, changes: Changes, after: int) -> None:
+        """Apply what this worker has just written without reading it back, if nothing came in between."""
+        if self._updating.acquire(timeout=_ABSORB_WAITS_SECONDS):
+            try:
+                for knowledge in self.serving.values():
+                    if knowledge.position == after:
+                        knowledge.apply(changes)
+            finally:
+                self._updating.release()
+
+    def swap(self) -> None:
+        """Load whichever versions have gone live. A damaged one is refused, and the old one serves on."""
+        with self._loading:
+            live = registry.live_directories(self._store)
+            for name, (version, directory) in live.items():
+                if self._loaded.get(name) == directory:
+                    self.refused.pop(name, None)
+                elif self._is_due(name, directory):
+                    self._try(name, version, directory)
+            # Without a model the whole log is held in memory, so that is done only where it is wanted.
+            for name in (self.asked_for | (set() if live else {DEFAULT_MODEL})) - self.serving.keys():
+                self._install(name, None)
+
+    def _is_due(self, name: str, directory: str) -> bool:
+        failed, retry_at = self._retry_at.get(name, (None, 0))
+        return failed != directory or time.monotonic() >= retry_at
+
+    def _try(self, name: str, version: int, directory: str) -> None:
+        try:
+            self._install(name, (version, directory))
+            self.refused.pop(name, None)
+        except BrokenModel as error:
+            cause = f"version {version} of model {name!r} is refused: {error}"
+            if self.refused.get(name) != cause:
+                logger.error(cause, extra={"model": name, "version": version})
+            if name not in self.serving:
+                self._fall_back(name, registry.all_versions(self._store, name), version)
+            self.refused[name] = cause
+            self._retry_at[name] = directory, time.monotonic() + _RETRY_SECONDS
+
+    def _fall_back(self, name: str, newest_first: Sequence[registry.Version], broken: int) -> None:
+        for earlier in newest_first:
+            if earlier.version < broken and earlier.promoted_at is not None:
+                try:
+                    return self._install(name, (earlier.version, earlier.directory))
+                except BrokenModel as error:
+                    logger.error(f"version {earlier.version} of model {name!r} is refused: {error}")
+        return self._install(name, None)
+
+    def _install(self, name: str, live: tuple[int, str] | None) -> None:
+        knowledge = loading.load(self._store, self._settings, name, live)
+        loading.catch_up(self._store, knowledge)  # most of what arrived meanwhile, before others must wait
+        with self._updating:
+            loading.catch_up(self._store, knowledge)
+            self.serving = {**self.serving, name: knowledge}
+        self._loaded[name] = live and live[1]
+        what = f"version {knowledge.version}" if live else "what is popular, with no version"
+        logger.info(f"model {name!r} serves {what}", extra={"model": name, "version": knowledge.version})

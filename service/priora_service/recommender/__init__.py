@@ -1,6 +1,0 @@
-"""Answers from one version of a model and everything stored since. No HTTP.
-
-One thread at a time updates a recommender while any number read it, with no lock. That is safe because its
-arrays only grow, a grown array replaces the old one before any index into it is published, and whatever a
-reader caches carries the revision that it was computed from.
-"""

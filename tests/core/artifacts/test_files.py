@@ -1,0 +1,72 @@
+import hashlib
+import json
+
+import numpy as np
+import pytest
+
+from priora.artifacts.files import MANIFEST, load_artifact, save_artifact
+from priora.errors import BrokenModel
+from tests.core.tiny_model import tiny_artifact
+
+FACTORS = "model.users.rows.factors.npy"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    save_artifact(tiny_artifact(position=9), tmp_path / "model")
+    return tmp_path / "model"
+
+
+def edit_manifest(directory, old, new):
+    manifest = directory / MANIFEST
+    assert old in manifest.read_text()
+    manifest.write_text(manifest.read_text().replace(old, new))
+
+
+def test_a_saved_model_loads_whole_and_read_only(saved):
+    loaded, original = load_artifact(saved), tiny_artifact(position=9)
+    assert (loaded.position, loaded.rules, loaded.metrics) == (9, original.rules, original.metrics)
+    assert loaded.model.users.ids.row("求人") == 1
+    assert loaded.history.of_user(0).rating.tolist() == [4]
+    np.testing.assert_array_equal(
+        loaded.model.items.embeddings.draws, original.model.items.embeddings.draws, strict=True
+    )
+    assert not loaded.model.users.factors.flags.writeable
+
+
+def test_a_truncated_or_missing_file_is_refused_by_name(saved):
+    (saved / FACTORS).write_bytes((saved / FACTORS).read_bytes()[:-4])
+    with pytest.raises(BrokenModel, match=FACTORS):
+        load_artifact(saved)
+    (saved / FACTORS).unlink()
+    with pytest.raises(BrokenModel, match=FACTORS):
+        load_artifact(saved)
+
+
+def test_a_nan_is_refused_even_with_a_right_checksum(saved):
+    entry = json.loads((saved / MANIFEST).read_text())["artifact"]["model"]["users"]["rows"]["factors"]
+    np.save(saved / FACTORS, np.full((2, 3), np.nan, np.float32))
+    digest = hashlib.sha256((saved / FACTORS).read_bytes()).hexdigest()
+    edit_manifest(saved, entry["sha256"], digest)
+    with pytest.raises(BrokenModel, match=f"{FACTORS} holds a value that is not finite"):
+        load_artifact(saved)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"format_version": 1', '"format_version": 99', "upgrade Priora"),
+        ('"type": "Rows"', '"type": "Popen"', "manifest.json is damaged"),
+        ('"artifact": {', '"artifact": ', "manifest.json is damaged"),
+    ],
+)
+def test_a_manifest_that_cannot_be_trusted_is_refused(saved, old, new, cause):
+    edit_manifest(saved, old, new)
+    with pytest.raises(BrokenModel, match=cause):
+        load_artifact(saved)
+
+
+def test_a_model_that_is_not_finite_leaves_nothing_on_disk(tmp_path):
+    with pytest.raises(BrokenModel):
+        save_artifact(tiny_artifact(factor=np.inf), tmp_path / "models" / "one")
+    assert list((tmp_path / "models").iterdir()) == []

@@ -1,0 +1,26 @@
+import zlib
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from priora.data.vocabulary import Vocabulary
+
+
+@given(st.lists(st.text(min_size=1), unique=True), st.text(), st.randoms())
+def test_a_vocabulary_and_any_part_of_it_agree_with_a_list(ids, other, random):
+    chosen = random.sample(range(len(ids)), len(ids) // 2)
+    whole = Vocabulary.of(ids)
+    for vocabulary, expected in (
+        (whole, ids),
+        (whole.take(np.array(chosen, int)), [ids[row] for row in chosen]),
+    ):
+        assert list(vocabulary) == [vocabulary[row] for row in range(len(vocabulary))] == expected
+        asked = [*ids, other]
+        assert vocabulary.rows(asked).tolist() == [expected.index(i) if i in expected else -1 for i in asked]
+
+
+def test_ids_with_one_hash_stay_apart():
+    assert zlib.crc32(b"plumless") == zlib.crc32(b"buckeroo")
+    assert Vocabulary.of(["plumless", "buckeroo"]).rows(["buckeroo", "plumless"]).tolist() == [1, 0]
+    assert "buckeroo" not in Vocabulary.of(["plumless"])

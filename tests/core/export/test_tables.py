@@ -1,0 +1,88 @@
+"""An export comes back exactly, and is harmless in a spreadsheet."""
+
+import csv
+
+import pandas as pd
+import pytest
+
+from priora.data.catalogue import Item, User
+from priora.data.interactions import Interaction
+from priora.errors import InvalidInput
+from priora.export.files import write_rows
+from priora.export.tables import export
+from priora.ingest.importing import import_file
+from priora.ingest.writing import EXPORTED
+from priora.store import catalogue
+from priora.store.interactions import log
+from priora.store.reading import exports
+
+TEXTS = [
+    *("=1+1", "'=1+1", "''@x", "+44", "-5", "-a", " =x", "'", " padded ", " ", 'a"b', '"', "a,b;c|d", r"\N"),
+    *("007", "7.0", "NA", "null", "求人", "user_id", "1.23457E+11", "[1]", "#", "a\u2028b"),
+]
+TITLES = [*TEXTS, "two\nlines", "\r\nthree\r", "\ttab"]
+RATINGS = [None, 0.1, -1.234, 1e-300, 3e38, 1 / 3, 1234.0]
+TIMES = [None, 0, -1, 1_706_691_600_123_456, 253_402_300_799_999_999, -30 * 10**15]
+
+
+def everything(store):
+    return {kind: list(map(tuple, exports.read_all(store, kind, list(EXPORTED[kind])))) for kind in EXPORTED}
+
+
+@pytest.fixture
+def filled(store):
+    rows = [
+        Interaction(
+            text, TEXTS[n - 1], text if n % 3 else None, RATINGS[n % 7], TIMES[n % 6], text if n % 2 else None
+        )
+        for n, text in enumerate(TEXTS)
+    ]
+    log.append(store, [rows, rows[:1]])
+    items = [
+        Item(f"i{n}", title, TEXTS[n : n + n % 3], n % 2 == 0, TIMES[n % 6]) for n, title in enumerate(TITLES)
+    ]
+    catalogue.put(store, Item, [item._asdict() for item in [*items, Item("bare"), Item("gone")]])
+    catalogue.delete_item(store, "gone")
+    catalogue.put(store, User, [User(text, TEXTS[:n])._asdict() for n, text in enumerate(TEXTS)])
+    return store
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "jsonl", "parquet"])
+def test_an_export_gives_a_new_store_the_same_rows_and_its_own_store_none(
+    filled, other_store, tmp_path, suffix
+):
+    for kind in EXPORTED:
+        path = tmp_path / f"{kind}.{suffix}"
+        count = export(filled, path, kind)
+        assert import_file(other_store, path, kind).added == count
+        assert import_file(filled, path, kind).added == 0
+    assert everything(other_store) == everything(filled)
+
+
+def test_no_cell_of_a_csv_file_is_a_formula(filled, tmp_path):
+    for kind in EXPORTED:
+        export(filled, tmp_path / "out.csv", kind)
+        with (tmp_path / "out.csv").open(newline="") as file:
+            cells = [cell for row in csv.reader(file) for cell in row]
+        suspects = {cell for cell in cells if cell.lstrip(" ").startswith(tuple("=+-@\t\r"))}
+        assert suspects <= {"-5", "-1.234"} and "'=1+1" in cells
+
+
+def test_parquet_columns_have_their_own_types(tmp_path):
+    columns = {"id": "text", "rank": "integer", "at": "time", "factors": "vector"}
+    write_rows(tmp_path / "out.parquet", columns, [("=7", 1, 86_400_000_000, "[0.5,-2]")])
+    ((identifier, rank, at, factors),) = pd.read_parquet(tmp_path / "out.parquet").itertuples(index=False)
+    assert (identifier, rank, at, list(factors)) == ("=7", 1, pd.Timestamp("1970-01-02", tz="UTC"), [0.5, -2])
+
+
+def test_a_failed_export_leaves_the_old_file_and_nothing_else(tmp_path):
+    def rows():
+        yield ("a",)
+        raise OSError("the source went away")
+
+    (tmp_path / "out.csv").write_text("old")
+    with pytest.raises(OSError, match="went away"):
+        write_rows(tmp_path / "out.csv", {"id": "text"}, rows())
+    with pytest.raises(InvalidInput, match="cannot write 'xlsx'"):
+        write_rows(tmp_path / "out.xlsx", {"id": "text"}, [])
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]

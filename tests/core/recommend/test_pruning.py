@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from priora.export import batch_export
+from priora.recommend import lists
+from priora.recommend.queries import ListOptions, ListQuery
+from priora.recommend.state import item_factors
+from priora.scoring.pruning import Bounds
+from priora.scoring.top_k import INELIGIBLE, shortlists, top_k
+from priora.store.reading import loading
+from tests.service.site import ids
+
+
+@given(
+    st.lists(st.sampled_from([INELIGIBLE, -1e30, 0, 0.5, 1]), max_size=40),
+    st.integers(1, 30),
+    st.integers(1, 50),
+)
+def test_top_k_is_a_stable_sort_of_the_eligible_scores(values, repeats, k):
+    scores = np.array(values * repeats, np.float32)
+    eligible = [index for index, score in enumerate(scores) if score != INELIGIBLE]
+    expected = sorted(eligible, key=lambda index: -scores[index])[:k]
+    assert top_k(scores, k).tolist() == expected
+    shortlist = shortlists(np.stack([scores[::-1], scores]), k)[1]
+    assert set(expected) <= set(shortlist) <= set(eligible)
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+@pytest.mark.parametrize("eligible", [0.002, 0.5, 1])
+def test_the_pruned_top_k_is_that_of_the_whole_product(spread, eligible):
+    random = np.random.default_rng(0)
+    items = (random.normal(size=(20_000, 12)) * random.lognormal(0, spread, (20_000, 1)) + 1).astype("f4")
+    users = random.normal(1, 1, (20, 12)).astype("f4")
+    items[:, -1], users[:, 0] = 1, 1
+    bounds, unscored = Bounds(users, items), []
+    for user, k in zip(users, [1, 10, 300, 10] * 5, strict=True):
+        scores, pruned = items @ user, np.zeros(len(items), np.float32)
+        barred = random.random(len(items)) > eligible
+        scores[barred] = pruned[barred] = INELIGIBLE
+        leaders = bounds.leaders(pruned, user, k)
+        assert pruned[leaders] == pytest.approx(np.sort(scores[~barred])[::-1][:k], rel=1e-5, abs=1e-4)
+        unscored.append((pruned == 0).mean())
+    if spread and eligible == 1:
+        assert np.median(unscored) > 0.8
+
+
+def test_lists_and_mailings_are_the_same_with_pruning_and_without(site, monkeypatch):
+    random, users = np.random.default_rng(0), [f"u{n}" for n in range(20)]
+    site.add("other", *map(str, range(3_000)))
+    for user in users[:-1]:
+        site.add(user, *map(str, random.choice(3_000, 100, replace=False)))
+
+    def whole_numbers(_):  # their products are exact, in whatever order they are summed
+        return np.round(8 * random.normal(size=4) * random.lognormal(0, 0.3))
+
+    site.plant(user=whole_numbers, item=whole_numbers)
+    site.put("items", [{"item_id": n, "tags": ["odd"] * (n % 2), "hidden": n % 7 == 0} for n in range(3_020)])
+    site.add("u1", "3001", "3005")
+    plain = loading.load_live(site.store, site.settings, "default")
+    monkeypatch.setattr(item_factors, "_FACTORS_WORTH_PRUNING", 0)
+    pruning = loading.load_live(site.store, site.settings, "default")
+    assert (plain.space.bounds, type(pruning.space.bounds)) == (None, Bounds)
+    for options in (
+        {},
+        {"tag": ["odd"]},
+        {"tag": ["none"]},
+        {"diversity": 0.5},
+        {"new_item_share": 0.3},
+        {"k": 900},
+    ):
+        expected, served = (
+            [
+                item
+                for user in users
+                for item in ids(lists.recommend(knowledge, ListQuery(user_id=user, **options)))
+            ]
+            for knowledge in (plain, pruning)
+        )
+        assert (
+            [row[2] for row in batch_export.rows(pruning, users, ListOptions(**options))]
+            == served
+            == expected
+        )

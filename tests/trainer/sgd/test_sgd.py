@@ -1,0 +1,216 @@
+"""BPR, WARP and SGD-MF: their gradients, their negatives, their weights and their defaults."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse, stats
+from scipy.special import log_expit
+
+from benchmarks.splits import at_most, implicit_split
+from priora_trainer.algorithms import find
+from priora_trainer.dataset import Dataset, Matrix
+from priora_trainer.execution.threads import start_workers
+from priora_trainer.kernels.sampling import ITEM, NEGATIVES, UNIT_WEIGHT, USER, WEIGHT
+from priora_trainer.kernels.sgd import ITEM_BIAS, USER_BIAS, bpr_steps, logistic_steps, warp_steps
+from priora_trainer.sgd.learning_rates import positive_weights
+from priora_trainer.sgd.rounds import Rounds
+from priora_trainer.sgd.signal import signal
+from priora_trainer.training.fitting import candidates, fit
+from tests.trainer.tastes import all_scores
+
+every_algorithm = pytest.mark.parametrize("name", ["bpr", "warp", "sgd-mf"])
+RATE, USER_PENALTY, ITEM_PENALTY, ITEMS = 1e-3, 0.3, 0.1, 5
+
+
+def some_rows(width, seed=0):
+    """A user, a positive and four negatives."""
+    return np.random.default_rng(seed).normal(0, 0.4, (1 + ITEMS, width)).astype(np.float32)
+
+
+def stepped(steps, rows, weight=1):
+    """The kernel's step for one example, for each unit of learning rate."""
+    moved = rows.copy()
+    user_paces, item_paces = np.float32([[RATE, USER_PENALTY]]), np.float32([[RATE, ITEM_PENALTY]] * ITEMS)
+    example = np.uint32([[0, weight * UNIT_WEIGHT, *range(ITEMS)]])
+    steps(moved[:1], moved[1:], user_paces, item_paces, (0,) * (rows.shape[1] // 16), example)
+    return (moved - rows) / RATE
+
+
+def finite_differences(gain, rows, items):
+    """The gradient of the gain, a function of the scores, less the penalties of the user and these items."""
+
+    def objective(at):
+        user, all_items = at[0], at[1:]
+        return (
+            gain(all_items @ user)
+            - (USER_PENALTY * user @ user + ITEM_PENALTY * np.sum(all_items[items] ** 2)) / 2
+        )
+
+    nudges = 1e-6 * np.eye(rows.size).reshape(-1, *rows.shape)
+    return np.reshape(
+        [(objective(rows + nudge) - objective(rows - nudge)) / 2e-6 for nudge in nudges], rows.shape
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bpr_step_is_the_gradient_against_the_best_scored_negative(seed):
+    rows = some_rows(64, seed)
+    hardest = 1 + np.argmax(rows[2:] @ rows[0])
+    expected = finite_differences(lambda s: log_expit(s[0] - s[hardest]), rows, [0, hardest])
+    np.testing.assert_allclose(stepped(bpr_steps, rows), expected, atol=3e-4)
+    np.testing.assert_allclose(stepped(bpr_steps, rows, weight=3), 3 * expected, atol=6e-4)
+
+
+@pytest.mark.parametrize("tries", range(1, ITEMS + 1))
+def test_a_warp_step_is_the_gradient_against_the_first_negative_within_the_margin(tries):
+    rows = some_rows(64)
+    wanted = np.array([2.0] + [0.9 if draw < tries else 1.1 + draw for draw in range(1, ITEMS)])
+    rows[1:] += np.outer(wanted - rows[1:] @ rows[0], rows[0]) / (rows[0] @ rows[0])
+    expected = np.zeros_like(rows)  # where no negative is within the margin
+    if tries < ITEMS:
+        weight = np.log1p(ITEMS / tries) / np.log1p(ITEMS)
+        expected = finite_differences(lambda s: -weight * max(0, 1 - s[0] + s[tries]), rows, [0, tries])
+    np.testing.assert_allclose(stepped(warp_steps, rows), expected, atol=3e-4)
+
+
+def test_an_sgd_mf_step_is_the_gradient_and_leaves_the_constants_that_face_the_biases():
+    rows = some_rows(80)
+    rows[0, ITEM_BIAS] = rows[1:, USER_BIAS] = 1
+    expected = finite_differences(
+        lambda s: log_expit(s[0]) + log_expit(-s[1:]).sum(), rows, list(range(ITEMS))
+    )
+    expected[0, ITEM_BIAS] = expected[1:, USER_BIAS] = 0
+    np.testing.assert_allclose(stepped(logistic_steps, rows), expected, atol=3e-3)
+
+
+def examples_of(cells, negatives, passes=1):
+    matrix, batches, random = Matrix.of(cells), [], np.random.default_rng(0)
+    with start_workers(2) as workers:
+        rounds = Rounds(matrix, matrix.values.astype(np.uint8), negatives, workers)
+        for _ in range(passes):
+            rounds.visit(lambda examples: batches.append(examples) or 0.0, random)
+    return np.concatenate(batches)
+
+
+def test_every_negative_of_a_user_with_nine_of_ten_items_is_the_tenth():
+    examples = examples_of([[1] * 9 + [0]], negatives=4, passes=50)
+    assert len(examples) == 9 * 50
+    assert (examples[:, NEGATIVES:] == 9).all()
+
+
+@given(st.integers(1, 600), st.integers(1, 600), st.floats(0.01, 0.8), st.integers(1, 5))
+def test_an_epoch_has_each_positive_once_with_its_weight_and_only_true_negatives(
+    users, items, density, negatives
+):
+    random = np.random.default_rng(users)
+    cells = (random.random((users, items)) < density) * random.integers(1, 256, (users, items))
+    cells[0, 0] = 1
+    examples, visited = examples_of(cells, negatives), np.zeros_like(cells)
+    np.add.at(visited, (examples[:, USER], examples[:, ITEM]), examples[:, WEIGHT])
+    np.testing.assert_array_equal(visited, np.where(cells.all(axis=1, keepdims=True), 0, cells))
+    assert not cells[examples[:, [USER]], examples[:, NEGATIVES:]].any()
+
+
+def test_negatives_are_uniform_over_the_items_that_a_user_lacks():
+    negatives = examples_of([[1] * 20 + [0] * 30], negatives=5, passes=200)[:, NEGATIVES:]
+    assert stats.chisquare(np.bincount(negatives.ravel())[20:]).pvalue > 0.01
+    pairs = np.bincount((negatives[:, :-1] - 20).ravel() * 30 + (negatives[:, 1:] - 20).ravel())
+    assert stats.chisquare(pairs).pvalue > 0.01
+
+
+@every_algorithm
+def test_many_blocks_give_one_model_on_any_number_of_threads_and_another_for_another_seed(name):
+    dataset = Dataset.numbered(np.random.default_rng(0).random((1500, 900)) < 0.5)
+    one, five, reseeded = (
+        fit(name, dataset, {"epochs": 1, "seed": seed}, threads=threads).model.items.factors
+        for threads, seed in ((1, 0), (5, 0), (5, 1))
+    )
+    np.testing.assert_array_equal(one, five)
+    assert not np.array_equal(five, reseeded)
+
+
+def test_a_failing_block_ends_the_pass_on_every_thread():
+    matrix = Matrix.of(np.random.default_rng(0).random((1000, 500)) < 0.5)
+    with start_workers(3) as workers, pytest.raises(ZeroDivisionError):
+        rounds = Rounds(matrix, np.ones(len(matrix.values), np.uint8), 1, workers)
+        rounds.visit(lambda examples: 1 / int(examples[:, USER].min()), np.random.default_rng(0))
+
+
+def test_weights_are_damped_and_free_of_their_unit():
+    values = np.float32([1] * 97 + [1e-6, 5, 1e30])
+    weights = positive_weights(values)[0].astype(int)
+    faint, view, purchase, endless = weights[[97, 0, 98, 99]]
+    assert 0 < faint < view < purchase < 5 * view and purchase < endless <= 8 * UNIT_WEIGHT
+    np.testing.assert_array_equal(positive_weights(values * 1024)[0], weights)
+
+
+@every_algorithm
+def test_what_a_user_bought_counts_for_more_than_what_they_viewed(name):
+    group = np.arange(200) % 4
+    cells = 1.0 * (np.random.default_rng(0).random((400, 200)) < 0.3) * (np.arange(400)[:, None] % 4 == group)
+    cells[:2] = 0
+    cells[0, :16], cells[1, :16] = [5, 1, 0, 0] * 4, [1, 5, 0, 0] * 4
+    model = fit(name, Dataset.numbered(cells), threads=1).model
+    had = np.flatnonzero(cells[0])
+    folded_in = [
+        model.fold_in_user(model.items.observations(had, np.float32(cells[user, had]))) for user in (0, 1)
+    ]
+    for scores in all_scores(model), [model.items.factors @ user.factors[0] for user in folded_in]:
+        first, second = (np.bincount(group[16:], own[16:]) for own in scores[:2])
+        assert first.argmax() == 0 and second.argmax() == 1
+
+
+def test_users_and_items_are_penalised_apart():
+    dataset = Dataset.numbered(long_tailed(20, loyalty=0.9, users=500)[0])
+
+    def balance(**settings):
+        model = fit("bpr", dataset, {"regularization": 0.01, **settings}, threads=1).model
+        return np.linalg.norm(model.users.factors[:, :-1]) / np.linalg.norm(model.items.factors[:, :-1])
+
+    assert balance(user_regularization=0.04) < 0.8 * balance() < 0.64 * balance(item_regularization=0.04)
+
+
+def long_tailed(per_user, loyalty, users=6000, items=2000, groups=20):
+    """Users draw by popularity, from their own group with this chance. Also returns the true chances."""
+    random, popularity = np.random.default_rng(0), 1 / (20 + np.arange(items))
+    own = popularity * (np.arange(items) % groups == np.arange(groups)[:, None])
+    chances = loyalty * own / own.sum(axis=1, keepdims=True) + (1 - loyalty) * popularity / popularity.sum()
+    chances = chances[np.arange(users) % groups]
+    return sparse.csr_matrix(random.multinomial(per_user, chances) > 0), chances
+
+
+@pytest.mark.parametrize("loyalty", [0, 0.8])
+def test_defaults_come_near_the_best_possible_lists_from_four_interactions_a_user(loyalty):
+    cells, chances = long_tailed(4, loyalty)
+    scores = all_scores(fit("bpr", Dataset.numbered(cells), threads=1).model)
+    listed = np.take_along_axis(chances, np.argpartition(-scores, 10)[:, :10], axis=1)
+    assert listed.sum() > 0.75 * np.partition(chances, -10)[:, -10:].sum()
+
+
+def test_popularity_alone_is_no_signal_and_leads_to_warier_settings():
+    aimless, loyal = (Dataset.numbered(long_tailed(8, loyalty)[0]) for loyalty in (0, 0.8))
+    assert abs(signal(aimless.by_user)) < 0.1 and signal(loyal.by_user) > 2
+    wary, bold = (candidates(find("bpr"), dataset, {})[0] for dataset in (aimless, loyal))
+    assert wary.regularization > bold.regularization and wary.negative_draws < bold.negative_draws
+
+
+@every_algorithm
+def test_folded_in_users_and_items_score_as_their_trained_rows_do(name):
+    dataset = Dataset.numbered(long_tailed(25, loyalty=0.8, users=1000, items=400, groups=8)[0])
+    model = fit(name, dataset, threads=1).model
+    for place, cells, own, other in (
+        (model.fold_in_user, dataset.by_user, model.users, model.items),
+        (model.fold_in_item, dataset.by_item, model.items, model.users),
+    ):
+        rows = [place(other.observations(row.indices, row.data)).factors[0] for row in cells.to_scipy()[::10]]
+        folded_in, trained = (factors @ other.factors.T for factors in (np.array(rows), own.factors[::10]))
+        folded_in, trained = (scores - scores.mean(axis=1, keepdims=True) for scores in (folded_in, trained))
+        assert np.corrcoef(folded_in.ravel(), trained.ravel())[0, 1] > 0.85
+        assert folded_in.std() == pytest.approx(trained.std(), rel=0.3)
+        np.testing.assert_array_equal(place().factors, own.prior.base.factors)
+
+
+def test_bpr_with_no_settings_ranks_movielens_1m_well(data_folder):
+    split = implicit_split(data_folder, "ml-1m")
+    assert at_most(3000, split.known()).headline(fit("bpr", split.train, threads=1).model).value >= 0.30

@@ -1,0 +1,95 @@
+"""Ways to choose the events that a fit does not see.
+
+Except at a cutoff in time, a pair of user and item is hidden with all its events or with none, so a repeat
+purchase cannot give away the answer.
+"""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from priora.clock import NO_TIME
+from priora.data.arrays import Ints, Mask
+from priora.data.interactions import Events
+from priora.errors import InvalidInput
+
+SplitKind: TypeAlias = Literal["recent", "time", "random", "leave-last-out"]
+_SHARE = 0.1
+
+
+def hide(events: Events, kind: SplitKind, share: float | None = None, seed: int = 0) -> tuple[Mask, str]:
+    """The hidden events, and what kind of split that came to."""
+    share, random = share or _SHARE, np.random.default_rng(seed)
+    if kind == "time":
+        return _after_cutoff(events.timestamp, share), kind
+    if kind == "leave-last-out":
+        hidden = _last_of_each_user(events, random, share=0, at_least=1)
+        return hidden, kind if has_times(events) else "leave-one-out"
+    by_time = kind == "recent" and has_times(events)
+    return _last_of_each_user(events, random, share, by_time=by_time), "recent" if by_time else "random"
+
+
+def hide_recent_sample(
+    events: Events, usable: Mask, most_users: int, random: np.random.Generator, favoured: Mask | None = None
+) -> Mask:
+    """The `recent` split of the usable events, for a sample of users. Up to half have a favoured event."""
+    counts = np.bincount(events.user_index[usable], minlength=events.user_index.max() + 1)
+    eligible = (counts > 1) & (_rounded(counts * _SHARE, random) > 0)
+    users = random.permutation(np.flatnonzero(eligible))
+    sampled = np.zeros(len(counts), bool)
+    if favoured is not None:
+        sampled[users[np.isin(users, events.user_index[favoured])][: most_users // 2]] = True
+    sampled[users[~sampled[users]][: most_users - sampled.sum()]] = True
+
+    hidden = sampled[events.user_index]
+    theirs = np.flatnonzero(hidden)
+    hidden[theirs] = _last_of_each_user(
+        events.take(theirs), random, _SHARE, at_least=1, usable=usable[theirs]
+    )
+    return hidden
+
+
+def has_times(events: Events) -> bool:
+    return bool(events.timestamp.max(initial=NO_TIME) != NO_TIME)
+
+
+def _last_of_each_user(
+    events: Events,
+    random: np.random.Generator,
+    share: float,
+    at_least: int = 0,
+    by_time: bool = True,
+    usable: Mask | None = None,
+) -> Mask:
+    """The pairs that each user began last, leaving at least one. A pair with no time counts as the oldest."""
+    keys = events.user_index.astype(np.int64) << 32 | events.item_index
+    pairs, pair_of_event = np.unique(keys, return_inverse=True)
+    began = np.full(len(pairs), np.iinfo(np.int64).max)
+    if by_time:
+        np.minimum.at(began, pair_of_event, events.timestamp)
+    users = pairs >> 32
+    eligible = np.zeros(len(pairs), bool)
+    eligible[pair_of_event if usable is None else pair_of_event[usable]] = True
+    counts = np.bincount(users, eligible)
+    quota = np.minimum(np.maximum(_rounded(counts * share, random), at_least), counts - 1)
+    # Chance breaks ties, since the order of a file is often that of its item IDs.
+    order = np.lexsort((random.random(len(pairs)), began, eligible, users))
+    hidden = np.zeros(len(pairs), bool)
+    hidden[order] = np.cumsum(np.bincount(users))[users] - np.arange(len(pairs)) <= quota[users]
+    return hidden[pair_of_event]
+
+
+def _after_cutoff(timestamp: Ints, share: float) -> Mask:
+    """The newest share of the timed events. Those of one moment stay together."""
+    times = timestamp[timestamp != NO_TIME]
+    if not len(times) or times.min() == times.max():
+        raise InvalidInput("a time split needs interactions with different timestamps; use a random split")
+    cutoff = max(np.quantile(times, 1 - share, method="higher"), times.min() + 1)
+    hidden: Mask = timestamp >= cutoff
+    return hidden
+
+
+def _rounded(amounts: np.ndarray, random: np.random.Generator) -> Ints:
+    """Up or down by chance, so that users with few interactions give their share too."""
+    whole: Ints = (amounts + random.random(len(amounts))).astype(np.int64)
+    return whole

@@ -1,0 +1,1 @@
+"""Where kernels run: threads, blocks of rows and Dask."""

@@ -1,0 +1,1 @@
+"""Tags as matrices and as priors."""

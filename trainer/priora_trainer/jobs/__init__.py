@@ -1,0 +1,1 @@
+"""A deployment's training run, search and scheduler: all of the trainer that touches the store."""

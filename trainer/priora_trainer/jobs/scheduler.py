@@ -1,0 +1,175 @@
+"""The retraining process. It decides when; each run is a child process, whose death it survives."""
+
+import hashlib
+import logging
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from priora import clock
+from priora.config.settings import DEFAULT_MODEL, Settings
+from priora.errors import Conflict, DatabaseUnavailable
+from priora.store import key_values, leases
+from priora.store.database import Store
+from priora.store.interactions import log, positions
+from priora.store.models import registry, runs
+
+logger = logging.getLogger("priora.scheduler")
+
+_TICK_SECONDS = 1
+_HEARTBEAT = 5 * clock.SECOND
+_GRACE_SECONDS = 20
+
+
+class Scheduler:
+    def __init__(self, settings: Settings, store: Store, priora: Sequence[str]) -> None:
+        """`priora` is the command line that starts a child."""
+        self.settings, self.store, self.priora = settings, store, priora
+        self.timetable = {"cron": settings.schedule.cron, "timezone": settings.schedule.timezone.key}
+        note = key_values.get(store, key_values.SCHEDULER) or {}
+        # A time that passed while no scheduler was running is due now, and only once.
+        self.next_run_at: int = note["next_run_at"] if self.timetable.items() <= note.items() else clock.now()
+        self.source_error: str | None = note.get("source_error")
+        self.recipes: dict[str, str] = note.get("recipes", {})
+        self.counted_from: dict[str, int] = {}
+        self.seen_at = 0
+
+    def run_forever(self) -> None:
+        outage = False
+        while True:
+            try:
+                self.tick(clock.now())
+                outage = False
+            except DatabaseUnavailable as error:
+                if not outage:
+                    logger.error("%s; waiting for it", error)
+                outage = True
+            time.sleep(_TICK_SECONDS)
+
+    def tick(self, now: int) -> None:
+        if now >= self.next_run_at:
+            self._pull_sources()
+            for name in self._model_names():
+                if not log.count_since(self.store, 0, at_most=1) and not self._trained_position(name):
+                    logger.info("Skipped %s: there are no interactions yet", name)
+                elif self._has_changed(name) or self._was_released(name):
+                    self._queue(name, "schedule")
+                else:
+                    logger.info("Skipped %s: nothing has changed", name)
+            self.next_run_at, self.seen_at = self.settings.schedule.next_after(now), 0
+            logger.info("The next scheduled run is at %s", clock.to_datetime(self.next_run_at).isoformat())
+        elif enough := self.settings.schedule.after_interactions:
+            for name in self._model_names():
+                # Counting from the last attempt, too, keeps a failing run from being retried without pause.
+                since = max(self._trained_position(name), self.counted_from.get(name, 0))
+                if log.count_since(self.store, since, enough) >= enough:
+                    self._queue(name, "interactions")
+        self._beat()
+        self._work_off_queue()
+
+    def _model_names(self) -> list[str]:
+        trained = [model.name for model in registry.all_models(self.store)]
+        return sorted({*trained, *self.settings.models} or {DEFAULT_MODEL})
+
+    def _trained_position(self, name: str) -> int:
+        return max((version.position for version in registry.all_versions(self.store, name)), default=0)
+
+    def _recipe(self, name: str) -> str:
+        """A digest of everything but the data that decides what a run would produce."""
+        model = registry.find_model(self.store, name) or registry.Model(name)
+        recipe = (
+            model.algorithm,
+            model.settings,
+            self.settings.model(name),
+            self.settings.feedback_rules(name),
+        )
+        return hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+
+    def _has_changed(self, name: str) -> bool:
+        recipe = self._recipe(name)
+        new_recipe = self.recipes.setdefault(name, recipe) != recipe
+        return new_recipe or positions.latest(self.store) > self._trained_position(name)
+
+    def _was_released(self, name: str) -> bool:
+        """Whether a rollback has ended, and left a version that it held back waiting."""
+        newest = registry.all_versions(self.store, name)[:1]
+        is_held_back = any(version.passed and version.promoted_at is None for version in newest)
+        return is_held_back and not registry.get_model(self.store, name).pinned
+
+    def _queue(self, name: str, trigger: runs.Trigger) -> None:
+        if not runs.recent(self.store, name, runs.UNFINISHED):
+            runs.request(self.store, name, trigger)
+            self.counted_from[name] = positions.latest(self.store)
+
+    def _work_off_queue(self) -> None:
+        unfinished = runs.recent(self.store, statuses=runs.UNFINISHED)
+        if not unfinished or leases.is_held(self.store, leases.TRAINER):
+            return
+        if any(run.status == "running" for run in unfinished):
+            with suppress(Conflict), leases.hold(self.store, leases.TRAINER) as lease:
+                runs.fail_abandoned(self.store, lease)
+        for run in reversed(unfinished):
+            if run.status == "queued":
+                self._train(run)
+
+    def _train(self, run: runs.TrainingRun) -> None:
+        logger.info("Run %d of %s is starting (trigger: %s)", run.run_id, run.model, run.trigger)
+        code = self._child("train", "--model", run.model, "--run-id", str(run.run_id))
+        # A child that failed while another trainer has the run, or the lease, says nothing about the run.
+        if code < 0 or (
+            code not in (0, os.EX_TEMPFAIL) and runs.get(self.store, run.run_id).status == "queued"
+        ):
+            runs.fail(self.store, run.run_id, f"the trainer {_describe_exit(code)}")
+        run = runs.get(self.store, run.run_id)
+        if run.version is not None:
+            self.recipes[run.model], self.seen_at = self._recipe(run.model), 0
+        level = logging.WARNING if run.cause else logging.INFO
+        logger.log(level, "Run %d of %s: %s. %s", run.run_id, run.model, run.status, run.cause or "")
+
+    def _pull_sources(self) -> None:
+        """A source that is down must not stop training on what has been posted."""
+        code = self._child("pull") if self.settings.sources else 0
+        self.source_error = f"`priora pull` {_describe_exit(code)}" if code else None
+        if self.source_error:
+            logger.error(self.source_error)
+
+    def _child(self, *arguments: str) -> int:
+        # Its own session, so that Ctrl-C reaches it once, through us.
+        child = subprocess.Popen([*self.priora, *arguments], stdin=subprocess.DEVNULL, start_new_session=True)
+        try:
+            with suppress(OSError):  # when memory runs out, Linux is to choose the child
+                Path(f"/proc/{child.pid}/oom_score_adj").write_text("1000")
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    return child.wait(_TICK_SECONDS)
+                with suppress(DatabaseUnavailable):
+                    self._beat()
+        finally:
+            child.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_GRACE_SECONDS)
+            child.kill()
+
+    def _beat(self) -> None:
+        if clock.now() - self.seen_at >= _HEARTBEAT:
+            state = {
+                "next_run_at": self.next_run_at,
+                "source_error": self.source_error,
+                "recipes": self.recipes,
+            }
+            key_values.put(
+                self.store, key_values.SCHEDULER, {**self.timetable, **state, "seen_at": clock.now()}
+            )
+            self.seen_at = clock.now()
+
+
+def _describe_exit(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return "was killed (SIGKILL), most likely because it ran out of memory"
+    if code < 0:
+        return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+    return f"exited with status {code} and left its message in the scheduler's output"

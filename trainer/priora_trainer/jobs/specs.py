@@ -1,0 +1,73 @@
+"""A named model's recipe: what is asked for now, over priora.toml, over what the model remembers."""
+
+from collections.abc import Sequence
+
+from priora import clock
+from priora.artifacts.artifact import Artifact
+from priora.config.settings import Settings
+from priora.data.interactions import Events, Snapshot
+from priora.errors import InvalidInput, TrainingFailed
+from priora.store.database import Store
+from priora.store.models import registry
+from priora.store.models.registry import Model
+from priora.store.reading import snapshots
+from priora_trainer.algorithms import NAMES, find
+from priora_trainer.training.fitting import Overrides, configure
+from priora_trainer.training.spec import Recipe, suited_to
+
+EVERY_ALGORITHM = "all"
+
+
+def read(store: Store, name: str, since: Artifact | None = None) -> tuple[Model, Snapshot]:
+    """The named model, which may be new, and the data for it."""
+    model = registry.find_model(store, registry.check_name(name)) or Model(name)
+    snapshot = snapshots.read_snapshot(store, since)
+    if not len(snapshot.events):
+        raise TrainingFailed("there are no interactions to train on; add some with `priora import FILE`")
+    return model, snapshot
+
+
+def choose(
+    settings: Settings, model: Model, events: Events, algorithm: str | None, overrides: Overrides
+) -> Recipe:
+    configured = settings.model(model.name)
+    # Ages count from the newest event, so that an old export does not fade as a whole.
+    rules = settings.feedback_rules(model.name, min(clock.now(), int(events.timestamp.max(initial=0))))
+    named = {"as asked": algorithm, "as configured": configured.algorithm, "as before": model.algorithm}
+    name, why = next(((n, why) for why, n in named.items() if n is not None), None) or suited_to(
+        events, rules
+    )
+    from_file = configured.settings if configured.algorithm in (None, name) else {}
+    if configured.algorithm is None and model.algorithm not in (None, name):  # written for another, perhaps
+        from_file = {key: value for key, value in from_file.items() if key in find(name).config.model_fields}
+    recipe = Recipe(
+        find(name),
+        rules,
+        {**model.settings.get(name, {}), **from_file, **overrides},
+        why,
+        configured.warm_start,
+    )
+    configure(recipe.algorithm, recipe.settings)
+    return recipe
+
+
+def choose_several(
+    settings: Settings, model: Model, events: Events, algorithms: Sequence[str], overrides: Overrides
+) -> list[Recipe]:
+    """Each algorithm takes the overrides that it knows. "all" is those that answer the model's question."""
+    names = [name.strip() for listed in algorithms for name in listed.split(",")]
+    if not names:
+        return [choose(settings, model, events, None, overrides)]
+    if EVERY_ALGORITHM in names:
+        target = choose(settings, model, events, None, {}).algorithm.target
+        names = [*(n for n in NAMES if find(n).target == target), *(n for n in names if n != EVERY_ALGORITHM)]
+    known = {name: find(name).config.model_fields for name in names}
+    for key in overrides:
+        if not any(key in fields for fields in known.values()):
+            raise InvalidInput(f"{key!r} is no setting of {' or '.join(known)}")
+    return [
+        choose(
+            settings, model, events, name, {key: value for key, value in overrides.items() if key in fields}
+        )
+        for name, fields in known.items()
+    ]

@@ -1,0 +1,110 @@
+"""One training run of a deployment: take the lease, read, train, publish, and record how it went."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
+
+from priora.config.settings import DEFAULT_MODEL, Settings
+from priora.errors import DatabaseUnavailable, PrioraError, TrainingFailed
+from priora.store import leases
+from priora.store.database import Store
+from priora.store.models import registry, runs
+from priora.store.reading import snapshots
+from priora_trainer.algorithms import find
+from priora_trainer.execution import cluster
+from priora_trainer.jobs import specs
+from priora_trainer.training import paging
+from priora_trainer.training.fitting import Overrides, Point, configure
+from priora_trainer.training.pipeline import train
+from priora_trainer.training.spec import Recipe
+from priora_trainer.training.validation import OnProgress, silently
+
+_SECONDS_BETWEEN_REPORTS = 1.0
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str = DEFAULT_MODEL
+    algorithm: str | None = None
+    settings: Overrides = field(default_factory=dict)  # for this run only
+    evaluate: bool = True
+    warm_start: bool = False
+    cluster: str | None = None  # the address of a Dask scheduler
+    run_id: int | None = None  # of a run that is already queued
+
+
+def run(
+    settings: Settings,
+    store: Store,
+    request: Request,
+    on_recipe: Callable[[Recipe], None] = lambda recipe: None,
+    on_progress: OnProgress = silently,
+) -> registry.Version:
+    """KeyboardInterrupt cancels the run. While another trainer holds the lease, it raises Conflict."""
+    registry.check_name(request.model)
+    if request.algorithm is not None:  # a slip of the keyboard is no failed run
+        configure(find(request.algorithm), request.settings)
+    with leases.hold(store, leases.TRAINER) as lease:
+        record = runs.start(store, lease, request.model, request.run_id)
+        reporter = _Reporter(store, record.run_id, on_progress)
+        try:
+            runs.report(store, record.run_id, "reading", None)
+            live = snapshots.load_live(store, request.model)
+            model, snapshot = specs.read(store, request.model, since=live)
+            snapshot = paging.on_disk(snapshot, settings.home)
+            if live:
+                paging.page_out(live.history.events)
+            recipe = specs.choose(settings, model, snapshot.events, request.algorithm, request.settings)
+            recipe = replace(recipe, warm_start=recipe.warm_start or request.warm_start)
+            on_recipe(recipe)
+            with (
+                cluster.connect(request.cluster, recipe.algorithm.name) if request.cluster else nullcontext()
+            ):
+                trained = train(
+                    snapshot,
+                    recipe,
+                    evaluate=request.evaluate,
+                    live=live,
+                    threads=settings.threads,
+                    on_progress=reporter,
+                )
+            artifact = trained.artifact(snapshot)
+            version = registry.publish(store, lease, record, artifact, trained.passed, trained.reasons)
+        except BaseException as error:
+            cancelled = isinstance(error, KeyboardInterrupt)
+            with suppress(DatabaseUnavailable):  # the next trainer will find the run abandoned
+                runs.fail(store, record.run_id, _cause(error), "cancelled" if cancelled else "failed")
+            raise
+        if recipe.algorithm.name != model.algorithm:
+            registry.remember(store, request.model, recipe.algorithm.name)
+        registry.prune(store, request.model, settings.keep_versions)
+    return version
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "it was asked to stop"
+    if isinstance(error, MemoryError):
+        return "the trainer ran out of memory"
+    return str(error) if isinstance(error, PrioraError) else f"{type(error).__name__}: {error}"
+
+
+@dataclass
+class _Reporter:
+    """Keeps the run's row current, and passes the progress on."""
+
+    store: Store
+    run_id: int
+    on_progress: OnProgress
+    due: float = 0.0
+
+    def __call__(self, stage: str, point: Point, epochs: int) -> None:
+        self.on_progress(stage, point, epochs)
+        if time.monotonic() < self.due:
+            return
+        with suppress(DatabaseUnavailable):  # it may well be back before the model is ready
+            runs.report(self.store, self.run_id, stage, point["epoch"] / epochs)
+            if (record := runs.get(self.store, self.run_id)).status != "running":
+                raise TrainingFailed(f"run {self.run_id} was ended from outside: {record.cause}")
+        self.due = time.monotonic() + _SECONDS_BETWEEN_REPORTS

@@ -1,0 +1,65 @@
+"""From factors to a model, with the fold-in rule that imitates their training."""
+
+import numpy as np
+
+from priora.data.arrays import Floats, Ints
+from priora.data.vocabulary import Vocabulary
+from priora.scoring.embeddings import Embeddings
+from priora.scoring.factor_model import FactorModel, Side
+from priora.scoring.fold_in.sampled import SampledRule
+from priora.scoring.prior import Prior
+from priora_trainer.dataset import Dataset
+
+_SAMPLE = 3000
+_RIDGE = 0.4  # as a share of the mean variance; chosen on users left out of training
+_TINY = 1e-30
+
+
+def model_of(
+    dataset: Dataset, users: Floats, items: Floats, item_counts: Ints, usual_value: float
+) -> FactorModel:
+    matrix = dataset.by_user
+    cells = np.arange(0, len(dataset), 1 + len(dataset) // _SAMPLE)
+    user_index, item_index = np.searchsorted(matrix.indptr, cells, "right") - 1, matrix.indices[cells]
+
+    def side(ids: Vocabulary, own: Floats, counts: Ints, index: Ints, others: Floats, partners: Ints) -> Side:
+        base = _sample(own).mean(axis=0, keepdims=True)
+        rule = _rule(own[index], counts[index], others[partners], _sample(others), base[0], usual_value)
+        return Side(ids, Embeddings(own), counts, Prior.untagged(Embeddings(base.astype(np.float32))), rule)
+
+    return FactorModel(
+        "ranking",
+        side(dataset.users, users, matrix.counts, user_index, items, item_index),
+        side(dataset.items, items, item_counts, item_index, users, user_index),
+    )
+
+
+def _sample(factors: Floats) -> Floats:
+    # At random, since a stride could fall in step with the order of the rows.
+    rows = np.random.default_rng(0).choice(len(factors), min(len(factors), _SAMPLE), replace=False)
+    return factors[rows].astype(np.float64)
+
+
+def _rule(
+    rows: Floats, counts: Ints, positives: Floats, others: Floats, base: Floats, usual_value: float
+) -> SampledRule:
+    """Each of the trained `rows` comes with its count and with one of its positives.
+
+    Lengths and angles are measured by the scores that rows give to the other side.
+    """
+    centre = others.mean(axis=0)
+    learned = (np.ptp(rows, axis=0) > 0) & (np.ptp(others, axis=0) > 0)
+    centred = (others - centre) * learned
+    spread = centred.T @ centred / len(others)
+    ridge = _RIDGE * spread.diagonal().mean() + _TINY
+    whitening = np.linalg.inv(spread + ridge * np.eye(len(spread))) * learned
+    guesses, scored = (positives - centre) @ whitening, rows @ spread
+    length, agreement = np.vecdot(scored, rows), np.vecdot(scored, guesses)
+    if not agreement.sum() > _TINY:  # nothing was learned, as when everyone has everything
+        return SampledRule(centre, np.zeros_like(spread), learned, 1.0, usual_value)
+    # The prior counts for as many positives as it takes for their noise to shrink to the size of a row.
+    noise = np.vecdot(guesses @ spread, guesses).sum() * length.sum() / agreement.sum() ** 2 - 1
+    prior_weight = max(1.0, float(noise))
+    share = counts / (counts + prior_weight)
+    scale = (length - (1 - share) * (scored @ base)).sum() / (share @ agreement)
+    return SampledRule(centre, scale * whitening, learned, prior_weight, usual_value)

@@ -1,0 +1,1 @@
+"""From interactions to a finished model: hold out, choose settings, calibrate, judge and refit."""

@@ -1,0 +1,45 @@
+"""A fit needs only its matrix. Meanwhile a large log, which is three times that size, waits on disk."""
+
+import mmap
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from priora.data.interactions import Events, Snapshot
+
+_MOST_EVENTS_IN_MEMORY = 5_000_000
+
+
+def on_disk(snapshot: Snapshot, folder: Path) -> Snapshot:
+    """The same snapshot, mapped from files if it is large. They have no name, so a crash leaves none."""
+    if len(snapshot.events) <= _MOST_EVENTS_IN_MEMORY:
+        return snapshot
+    folder.mkdir(parents=True, exist_ok=True)
+    columns = {name: _mapped(column, folder) for name, column in _columns(snapshot.events).items()}
+    arrival = None if snapshot.arrival is None else _mapped(snapshot.arrival, folder)
+    return replace(
+        snapshot, events=Events(**columns, event_names=snapshot.events.event_names), arrival=arrival
+    )
+
+
+def page_out(events: Events) -> None:
+    """Give back the memory of mapped columns. They are read in again when they are next used."""
+    for column in _columns(events).values():
+        owner: object = column
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, mmap.mmap):
+            owner.madvise(mmap.MADV_DONTNEED)
+
+
+def _columns(events: Events) -> dict[str, np.ndarray]:
+    return {name: column for name, column in vars(events).items() if isinstance(column, np.ndarray)}
+
+
+def _mapped(column: np.ndarray, folder: Path) -> np.ndarray:
+    with TemporaryFile(dir=folder) as file:
+        file.write(column.data)
+        file.flush()
+        return np.asarray(np.memmap(file, column.dtype, "r"))
