@@ -16,7 +16,7 @@ from priora_trainer.evaluation.split import Split
 from priora_trainer.evaluation.splitters import hide
 from priora_trainer.training.comparison import calibrated_baseline
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 
 
 def row(name: str, model: FactorModel, test: HeldOut) -> dict[str, object]:
@@ -51,7 +51,7 @@ def main() -> None:
             if not len(test):
                 continue
             models = {
-                name: train(data.train, Recipe(find(name), rules), threads=options.threads).model
+                name: train(data.train, TrainingSpec(find(name), rules), threads=options.threads).model
                 for name in options.algorithms
                 if find(name).target == target
             }

@@ -22,11 +22,11 @@ from priora.data.interactions import Events, Snapshot, Tags
 from priora.data.vocabulary import Vocabulary
 from priora.recommend import lists
 from priora.recommend.queries import ListQuery
-from priora.recommend.state.serving_model import Knowledge
+from priora.recommend.state.serving_model import ServingModel
 from priora.store import catalogue
 from priora_trainer.algorithms import find
 from priora_trainer.training import pipeline
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 from tests.processes import Deployment, wait_for
 from tests.service.planting import publish
 
@@ -41,20 +41,21 @@ def trained(options: argparse.Namespace) -> Artifact:
     events = Events(users.indices.to_numpy(), items.indices.to_numpy(), *columns, [""])
     user_ids, item_ids = (Vocabulary.of(side.dictionary.to_pylist()) for side in (users, items))
     snapshot = Snapshot(user_ids, item_ids, events, Tags.none(len(user_ids)), Tags.none(len(item_ids)))
-    recipe = Recipe(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": options.epochs})
+    recipe = TrainingSpec(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": options.epochs})
     return pipeline.train(snapshot, recipe, evaluate=False, threads=options.threads).artifact(snapshot)
 
 
 def top_10(model: Artifact) -> None:
     """Both on one thread, as in a worker, and both leaving out what the user has seen."""
-    knowledge, users, items = Knowledge(model, 1, FeedbackRules()), model.model.users, model.model.items
+    serving, users, items = ServingModel(model, FeedbackRules(), 1), model.model.users, model.model.items
+    serving.items.enable_pruning()
     ours, theirs, found = [], [], 0
     with threadpool_limits(1):
         for row in np.random.default_rng(0).choice(len(users.ids), _QUERIES):
             query = ListQuery(user_id=users.ids[row])
-            seen = knowledge.people.profile(query.user_id).seen
+            seen = serving.users.get(query.user_id).seen
             start = perf_counter()
-            answer = lists.recommend(knowledge, query)
+            answer = lists.recommend(serving, query)
             middle = perf_counter()
             scores = items.factors @ users.factors[row]
             scores[seen] = -np.inf

@@ -17,6 +17,7 @@ from priora.data.arrays import Floats
 from priora.data.interactions import Tags
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.evaluation.held_out import HeldOut
+from priora_trainer.evaluation.scorecard import headline
 from priora_trainer.evaluation.split import Split
 from priora_trainer.training.fitting import fit
 
@@ -72,8 +73,8 @@ def many_tags(options: argparse.Namespace) -> Iterator[Row]:
             "algorithm": algorithm,
             "seconds without": median(times["none"]),
             "times that with": median(times["many"]) / median(times["none"]),
-            "established NDCG@10 without": test.headline(models["none"]).value,
-            "with": test.headline(models["many"]).value,
+            "established NDCG@10 without": headline(models["none"], test).value,
+            "with": headline(models["many"], test).value,
         }
 
 
@@ -94,7 +95,7 @@ def _ours(
     options: argparse.Namespace,
 ) -> Row:
     def quality(algorithm: str, split: Split) -> float:
-        return test(split).headline(fit(algorithm, split.train, threads=options.threads).model).value
+        return headline(fit(algorithm, split.train, threads=options.threads).model, test(split)).value
 
     return {algorithm: mean(quality(algorithm, split) for split in splits) for algorithm in algorithms}
 

@@ -8,7 +8,8 @@ import numpy as np
 from benchmarks.harness import parser, print_table
 from benchmarks.parts import Row
 from benchmarks.splits import implicit_split
-from priora_trainer.evaluation.metrics import ranking_metrics
+from priora_trainer.evaluation.ranking import Ranking
+from priora_trainer.evaluation.scorecard import headline
 from priora_trainer.evaluation.split import Split
 from priora_trainer.training.fitting import fit
 
@@ -18,7 +19,7 @@ def compare(split: Split, threads: int) -> Iterator[Row]:
     test, without = split.known(only=left_out), replace(split, hidden=split.hidden | left_out).train
     histories = split.train.by_user.take(split.train.users.rows(test.users)).to_scipy()
     for algorithm in "bpr", "warp", "sgd-mf", "wmf", "svd":
-        trained = test.headline(fit(algorithm, split.train, threads=threads).model).value
+        trained = headline(fit(algorithm, split.train, threads=threads).model, test).value
         model = fit(algorithm, without, threads=threads).model
         index = model.items.ids.rows(split.train.items)
         known = (index[history.indices][index[history.indices] >= 0] for history in histories)
@@ -26,8 +27,8 @@ def compare(split: Split, threads: int) -> Iterator[Row]:
             model.fold_in_user(model.items.observations(rows, np.ones(len(rows), np.float32)))
             for rows in known
         ]
-        factors = np.concatenate([user.factors for user in users]), test.rows(model)[1].factors
-        folded_in = ranking_metrics(*factors, test.hidden, test.seen).measures["ndcg"].value
+        factors = np.concatenate([user.factors for user in users]), test.embeddings(model)[1].factors
+        folded_in = Ranking(test, *factors).metrics()["ndcg"].value
         yield {
             "algorithm": algorithm,
             "trained": trained,

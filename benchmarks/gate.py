@@ -13,7 +13,7 @@ from priora.data.interactions import Snapshot
 from priora.errors import TrainingFailed
 from priora_trainer.algorithms import NAMES, find
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 
 _RETRAINS = 20
 
@@ -30,7 +30,7 @@ def up_to(log: Snapshot, share: float) -> Snapshot:
     return replace(log, events=log.events.take(slice(rows)), position=rows, arrival=np.arange(1, rows + 1))
 
 
-def ruined(snapshot: Snapshot, recipe: Recipe) -> Iterator[tuple[str, Snapshot, Recipe]]:
+def ruined(snapshot: Snapshot, recipe: TrainingSpec) -> Iterator[tuple[str, Snapshot, TrainingSpec]]:
     events, random = snapshot.events, np.random.default_rng(0)
     shuffled = replace(events, item_index=random.permutation(events.item_index))
     yield "shuffled", replace(snapshot, events=shuffled), recipe
@@ -42,14 +42,14 @@ def ruined(snapshot: Snapshot, recipe: Recipe) -> Iterator[tuple[str, Snapshot, 
         yield "diverged", replace(snapshot, events=replace(events, rating=rating)), recipe
 
 
-def outcome(snapshot: Snapshot, recipe: Recipe, live: Artifact, threads: int) -> str:
+def outcome(snapshot: Snapshot, recipe: TrainingSpec, live: Artifact, threads: int) -> str:
     try:
         return "PROMOTED" if train(snapshot, recipe, live=live, threads=threads).passed else "refused"
     except TrainingFailed:
         return "failed"
 
 
-def trial(log: Snapshot, recipe: Recipe, threads: int) -> dict[str, object]:
+def trial(log: Snapshot, recipe: TrainingSpec, threads: int) -> dict[str, object]:
     first = up_to(log, 1 / 2)
     live, promoted = train(first, recipe, threads=threads).artifact(first), 0
     for share in np.linspace(1 / 2, 1, _RETRAINS + 1)[1:]:
@@ -73,7 +73,7 @@ def main() -> None:
     arguments.add_argument("--algorithms", nargs="+", choices=NAMES, default=["bpmf", "bpr", "wmf"])
     options = arguments.parse_args()
     log = as_a_log(LOADERS[options.set](options.data).snapshot)
-    recipes = (Recipe(find(name), FeedbackRules()) for name in options.algorithms)
+    recipes = (TrainingSpec(find(name), FeedbackRules()) for name in options.algorithms)
     print_table(options.set, (trial(log, recipe, options.threads) for recipe in recipes))
 
 

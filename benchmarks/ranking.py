@@ -13,11 +13,12 @@ from benchmarks.parts import Row, run_parts
 from benchmarks.splits import arrays_of, at_most, implicit_split, ndcg_of, validation_of
 from priora.scoring.embeddings import Embeddings
 from priora_trainer.algorithms import find
-from priora_trainer.evaluation.metrics import ranking_metrics
+from priora_trainer.evaluation.ranking import Ranking
+from priora_trainer.evaluation.scorecard import headline
 from priora_trainer.evaluation.split import Split
 from priora_trainer.training.fitting import candidates, fit
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 
 # Each set whole, and thinned at random to a few interactions for each user.
 SHARES = {
@@ -47,7 +48,7 @@ def defaults(options: argparse.Namespace) -> Iterator[Row]:
             snapshot = replace(split.snapshot, events=split.snapshot.events.take(~split.hidden))
             models = {
                 "priora train": train(
-                    snapshot, Recipe(find("bpr"), split.rules), threads=options.threads
+                    snapshot, TrainingSpec(find("bpr"), split.rules), threads=options.threads
                 ).model
             }
             for algorithm in "bpr", "warp", "sgd-mf", "popularity":
@@ -56,7 +57,7 @@ def defaults(options: argparse.Namespace) -> Iterator[Row]:
                 "data": name if share == 1 else f"{name}, {share:.0%}",
                 "per user": round(len(dataset) / len(dataset.users), 1),
                 "iALS": ials,
-                **{label: f"{test.headline(model).value / ials:.1%}" for label, model in models.items()},
+                **{label: f"{headline(model, test).value / ials:.1%}" for label, model in models.items()},
             }
 
 
@@ -71,7 +72,7 @@ def _tuned_ials(split: Split, options: argparse.Namespace) -> dict[str, float]:
     @cache
     def quality(weight: float, penalty: float, factors: int) -> float:
         settings = {"unobserved_weight": weight, "regularization": penalty, "factors": factors, "epochs": 10}
-        return held_out.headline(fit("wmf", validation.train, settings, threads=options.threads).model).value
+        return headline(fit("wmf", validation.train, settings, threads=options.threads).model, held_out).value
 
     best, last = (first["unobserved_weight"], first["regularization"], 64), None
     while best != last:
@@ -108,12 +109,9 @@ def gowalla(options: argparse.Namespace) -> Iterator[Row]:
 
     def recall(split: Split, settings: dict[str, int], users: int) -> float:
         test = at_most(users, split.known())
-        user_rows, item_rows = test.rows(fit("bpr", split.train, settings, threads=options.threads).model)
-        return (
-            ranking_metrics(user_rows.factors, item_rows.factors, test.hidden, test.seen, 20)
-            .measures["recall"]
-            .value
-        )
+        model = fit("bpr", split.train, settings, threads=options.threads).model
+        user_rows, item_rows = test.embeddings(model)
+        return Ranking(test, user_rows.factors, item_rows.factors, 20).metrics()["recall"].value
 
     tuned = max(
         ({"negative_draws": draws} for draws in (8, 16, 32)),

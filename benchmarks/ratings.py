@@ -30,7 +30,7 @@ from priora_trainer.evaluation.metrics import rating_metrics
 from priora_trainer.execution import cluster
 from priora_trainer.training.fitting import OnEpoch, Point, fit
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 
 RULES = FeedbackRules()
 EPOCHS = 200
@@ -113,7 +113,7 @@ def accuracy(options: argparse.Namespace) -> Iterator[Row]:
             ("bpmf", {"plain": True}),
             ("pmf", {}),
         ]:
-            recipe = Recipe(find(algorithm), RULES, {"factors": factors, **settings})
+            recipe = TrainingSpec(find(algorithm), RULES, {"factors": factors, **settings})
             trained = train(data.train, recipe, evaluate=False, threads=options.threads)
             with TemporaryDirectory() as folder:
                 save_artifact(trained.artifact(data.train), Path(folder, "model"))
@@ -157,7 +157,7 @@ def warm_start(options: argparse.Namespace) -> Iterator[Row]:
     data = untagged(LOADERS["ml-1m"](options.data))
     events, test = data.train.events, held_out(data.snapshot, data.test)
     earlier = replace(data.train, events=events.take(np.random.default_rng(0).random(len(events)) > 0.01))
-    recipe = Recipe(find("bpmf"), RULES, warm_start=True)
+    recipe = TrainingSpec(find("bpmf"), RULES, warm_start=True)
     live = train(earlier, recipe, evaluate=False, threads=options.threads).artifact(earlier)
     for start, previous in ("cold", None), ("warm", live):
         trained = train(data.train, recipe, evaluate=False, live=previous, threads=options.threads)

@@ -5,6 +5,7 @@ scored on the next interactions of the generated log.
 """
 
 import argparse
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,7 @@ from scipy import sparse
 
 from benchmarks.generated import World
 from benchmarks.harness import print_table
+from benchmarks.matrices import dataset_of, held_out_of
 from benchmarks.scale import priora
 from priora.artifacts.artifact import Artifact
 from priora.config.settings import load_settings
@@ -23,7 +25,8 @@ from priora.scoring import prediction
 from priora.store.models import registry
 from priora.store.reading import snapshots
 from priora_migrations import open_store
-from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
+from priora_trainer.evaluation.metrics import rating_metrics
+from priora_trainer.evaluation.scorecard import headline
 
 ALGORITHMS = "bpr", "bpmf"
 
@@ -47,8 +50,8 @@ def quality(artifact: Artifact, test: pa.Table) -> dict[str, float]:
     seen, wanted = (
         sparse.csr_matrix((np.ones(len(cells[0]), bool), cells), shape) for cells in (past, (users, items))
     )
-    ranked = ranking_metrics(model.users.factors, model.items.factors, wanted > seen, seen)
-    return {"NDCG@10": ranked.measures["ndcg"].value}
+    train = replace(dataset_of(seen), users=model.users.ids, items=model.items.ids)
+    return {"NDCG@10": headline(model, held_out_of(train, wanted > seen)).value}
 
 
 def main() -> None:

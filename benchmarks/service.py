@@ -24,11 +24,11 @@ from priora.artifacts.artifact import Artifact
 from priora.data.feedback import FeedbackRules
 from priora.export import batch_export
 from priora.recommend.queries import ListOptions
-from priora.recommend.state.serving_model import Knowledge
+from priora.recommend.state.serving_model import ServingModel
 from priora.store import keys
 from priora_trainer.algorithms import find
 from priora_trainer.training import pipeline
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 from tests.processes import Deployment, Process, free_port, wait_for
 from tests.service.planting import publish
 
@@ -47,14 +47,14 @@ class Load:
 
 def trained(data: Path, name: str, options: argparse.Namespace) -> Artifact:
     snapshot = datasets.LOADERS[name](data).train
-    recipe = Recipe(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": 10})
+    recipe = TrainingSpec(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": 10})
     return pipeline.train(snapshot, recipe, evaluate=False, threads=options.threads).artifact(snapshot)
 
 
 def as_arrays(artifact: Artifact) -> dict[str, Any]:
     """The same factors and the same seen items, for implicit."""
     model, history = artifact.model, artifact.history
-    rows = history.users.rows(model.users.ids)
+    rows = history.users.embeddings(model.users.ids)
     seen = [model.items.ids.rows(history.items)[history.events.item_index], history.indptr]
     groups = [seen[0][seen[1][row] : seen[1][row + 1]] for row in rows]
     return {
@@ -179,13 +179,14 @@ def requests(options: argparse.Namespace) -> None:
 
 def mailings(options: argparse.Namespace) -> None:
     artifact = trained(options.data, "gowalla", options)
-    arrays, knowledge = as_arrays(artifact), Knowledge(artifact, 1, FeedbackRules())
+    arrays, serving = as_arrays(artifact), ServingModel(artifact, FeedbackRules(), 1)
+    serving.items.enable_pruning()
     implicit = harness.Contender("implicit", "plain_service:implicit_top_10", environment="ranking")
     ours, theirs = [], []
     for _ in range(options.repeats):
         threadpool_limits(options.threads)
         start = perf_counter()
-        rows = list(batch_export.rows(knowledge, arrays["user_ids"].tolist(), ListOptions()))
+        rows = list(batch_export.rows(serving, arrays["user_ids"].tolist(), ListOptions()))
         ours.append(perf_counter() - start)
         theirs.append(harness.run(implicit, arrays, options))
     same = np.mean(arrays["item_ids"][theirs[0].outputs["items"].ravel()] == [row[2] for row in rows])

@@ -12,7 +12,7 @@ from priora.data.arrays import Floats
 from priora.data.feedback import FeedbackRules
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.held_out import HeldOut
-from priora_trainer.evaluation.metrics import ranking_metrics
+from priora_trainer.evaluation.ranking import Ranking
 from priora_trainer.evaluation.split import Split
 from priora_trainer.evaluation.splitters import hide
 
@@ -43,4 +43,4 @@ def arrays_of(dataset: Dataset) -> dict[str, Any]:
 def ndcg_of(outputs: Mapping[str, Floats], train: Dataset, test: HeldOut) -> float:
     """A contender's NDCG@10. Its `users` are those of `train`, and its `items` those of `test`."""
     users = outputs["users"][train.users.rows(test.users)]
-    return ranking_metrics(users, outputs["items"], test.hidden, test.seen).measures["ndcg"].value
+    return Ranking(test, users, outputs["items"]).metrics()["ndcg"].value

@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.datasets import LOADERS
 from benchmarks.harness import Contender, parser, print_table, race
 from benchmarks.parts import Row
+from benchmarks.splits import arrays_of, ndcg_of
 from priora.data.feedback import FeedbackRules
 from priora_trainer.algorithms import find
-from priora_trainer.evaluation.metrics import ranking_metrics
 from priora_trainer.evaluation.split import Split
 from priora_trainer.training.fitting import candidates
 
@@ -20,7 +20,7 @@ def speed(options: argparse.Namespace) -> Iterator[Row]:
     for name in "ml-1m", "gowalla":
         data = LOADERS[name](options.data)
         split = Split(data.snapshot, FeedbackRules(), "ranking", data.is_test)
-        cells, test = split.train.by_user, split.known()
+        test = split.known()
         test = test.of_users(np.arange(0, len(test.users), 4))
         ours = candidates(find("wmf"), split.train, {})[0].model_dump()
         theirs = {"n_components": ours["factors"], "train_epochs": ours["epochs"], "nu": 1.0}
@@ -29,22 +29,14 @@ def speed(options: argparse.Namespace) -> Iterator[Row]:
             Contender("Priora", "ours:fit", {"algorithm": "wmf", **ours}),
             Contender("irspack", "ranking_peers:irspack_ials", theirs, "ranking"),
         ]
-        arrays = {
-            "indptr": cells.indptr,
-            "indices": cells.indices,
-            "values": cells.values,
-            "columns": cells.columns,
-        }
-        results = race(contenders, arrays, options)
+        results = race(contenders, arrays_of(split.train), options)
         for library, result in results.items():
-            users = result.outputs["users"][split.train.users.rows(test.users)]
-            measures = ranking_metrics(users, result.outputs["items"], test.hidden, test.seen).measures
             yield {
                 "data": name,
                 "library": library,
                 "seconds": result.seconds,
                 "times Priora's": result.seconds / results["Priora"].seconds,
-                "NDCG@10": measures["ndcg"].value,
+                "NDCG@10": ndcg_of(result.outputs, split.train, test),
                 "peak MB": result.megabytes,
             }
 

@@ -10,6 +10,7 @@ from hypothesis import settings as hypothesis_settings
 from priora.config.settings import load_settings
 from priora_migrations import open_store
 from tests.processes import Deployment
+from tests.service.site import Site
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50
@@ -80,4 +81,17 @@ def deployment(tmp_path):
 def each_deployment(tmp_path, database_url):
     """The real command line and server, on each kind of database."""
     with Deployment(tmp_path / "home", PRIORA_DATABASE_URL=database_url) as made:
+        yield made
+
+
+@pytest.fixture
+def site(tmp_path):
+    """The service in this process, on SQLite."""
+    with Site(home=tmp_path / "home") as made:
+        yield made
+
+
+@pytest.fixture
+def each_site(tmp_path, database_url):
+    with Site(home=tmp_path / "home", database_url=database_url) as made:
         yield made

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from benchmarks.matrices import dataset_of
 from priora.data.interactions import Tags
-from priora_trainer.dataset import Dataset
 from priora_trainer.execution.threads import start_workers
 from priora_trainer.kernels.compiler import kernel
 from priora_trainer.kernels.tiles import HEIGHT, add_outer, add_tile_to, zero_tile
@@ -25,8 +25,8 @@ def bpmf(arrays: Arrays, threads: int, **settings: Any) -> Arrays:
     features = arrays.get("item_features", np.zeros((shape[1], 0)))
     tags = Tags.of(map(str, np.flatnonzero(row)) for row in features)
     rated = np.flatnonzero(matrix.getnnz(axis=0))
-    dataset = replace(Dataset.numbered(matrix[:, rated]), item_tags=tags.take(rated))
-    corner = replace(Dataset.numbered(np.eye(2)), item_tags=Tags.of(["a", "b"]))
+    dataset = replace(dataset_of(matrix[:, rated]), item_tags=tags.take(rated))
+    corner = replace(dataset_of(np.eye(2)), item_tags=Tags.of(["a", "b"]))
     fit("bpmf", corner, {"epochs": 1}, threads=threads)  # loads the compiled code
 
     start = perf_counter()

@@ -74,19 +74,17 @@ def recommend(
         raise InvalidInput.from_validation("bad option", error) from None
     chosen = _chosen_users(user or [], users_file)
     with deployment() as (settings, store):
-        knowledge = loading.load_live(store, settings, model)
-        user_ids = chosen if user or users_file else batch_export.every_user(store, knowledge)
+        serving = loading.load_live(store, settings, model)
+        user_ids = chosen if user or users_file else batch_export.every_user(store, serving)
     with progress_bar() as progress:
         rows = _noting_users(
-            batch_export.rows(knowledge, user_ids, options, max_per_item), served := set[object]()
+            batch_export.rows(serving, user_ids, options, max_per_item), served := set[object]()
         )
         count = write_rows(
             file, batch_export.COLUMNS, progress.track(rows, len(user_ids) * options.k, description="Ranking")
         )
     origin = (
-        "what is popular, as there is no model"
-        if knowledge.version is None
-        else f"version {knowledge.version}"
+        "what is popular, as there is no model" if serving.version is None else f"version {serving.version}"
     )
     stderr.print(f"Wrote {count:,} recommendations for {len(served):,} users, from {origin}.")
     if without := len(user_ids) - len(served):

@@ -8,7 +8,7 @@ from priora_cli.console import print_table, stderr, stdout
 if TYPE_CHECKING:
     from priora.store.models.registry import Version
     from priora_trainer.evaluation.scorecard import Scorecard
-    from priora_trainer.training.spec import Recipe
+    from priora_trainer.training.spec import TrainingSpec
     from priora_trainer.tuning.search import Trial
 
 _ALTERNATIVES = {
@@ -36,7 +36,7 @@ _LABELS = {
 }
 
 
-def announce(recipe: "Recipe") -> None:
+def announce(recipe: "TrainingSpec") -> None:
     algorithm = recipe.algorithm
     stderr.print(f"Training {algorithm.name}, {recipe.why}. It optimises {algorithm.optimises}.")
     stderr.print(_ALTERNATIVES[algorithm.target])

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
@@ -17,9 +18,11 @@ from priora.store.database import Store
 from priora_service.dashboard import files
 from priora_service.http import errors
 from priora_service.http.keys import STATIC, is_public
-from priora_service.http.middleware import Gateway
+from priora_service.http.metrics import Metrics
+from priora_service.http.middleware import RequestMiddleware
 from priora_service.live.worker import Worker
 from priora_service.routes import catalogue, health, interactions, models, overview, recommendations
+from priora_service.routes.fast_path import FastPath
 
 _ROUTERS = [
     recommendations.reads,
@@ -35,8 +38,9 @@ _ROUTERS = [
 
 
 def create_app(settings: Settings) -> FastAPI:
-    """The database must have its tables."""
-    worker = Worker(settings, Store(settings))
+    """One worker's application. The database must already have its tables."""
+    metrics = Metrics(settings.metrics)
+    worker = Worker(settings, Store(settings), metrics.observe_worker)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -54,25 +58,28 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
-        exception_handlers={HTTPException: _as_problem},
+        exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
+        routes=list(files.routes),
     )
-    app.state.worker = worker
+    app.state.worker, app.state.metrics = worker, metrics
     for router in _ROUTERS:
-        app.router.routes.extend(router.routes)
-    app.router.routes.extend(files.routes)
-    app.middleware_stack = Gateway(app.build_middleware_stack(), worker, app.routes)
+        app.include_router(router)
+    app.add_middleware(FastPath, worker, metrics)
+    app.add_middleware(RequestMiddleware, worker, metrics, app.routes)
     describe = app.openapi
     app.openapi = cache(lambda: _completed(describe()))  # type: ignore[method-assign]
     return app
 
 
-def _as_problem(_: Request, error: HTTPException) -> Response:
-    detail = "there is no such route; /docs lists them" if error.status_code == 404 else error.detail
-    return errors.problem(error.status_code, detail, error.headers)
+async def _as_problem(_: Request, error: Exception) -> Response:
+    """FastAPI catches these errors itself, before they reach the middleware."""
+    response = errors.response_to(error)
+    assert response is not None
+    return response
 
 
 def _completed(schema: dict[str, Any]) -> dict[str, Any]:
-    """Add what the gateway does, of which FastAPI knows nothing: the errors and the keys."""
+    """Add what the middleware does, of which FastAPI knows nothing: the errors and the keys."""
     problem = TypeAdapter(errors.Problem).json_schema(ref_template="#/components/schemas/{model}")
     schema["components"]["schemas"] |= {**problem.pop("$defs"), errors.Problem.__name__: problem}
     schema["components"]["securitySchemes"] = {

@@ -94,14 +94,14 @@ def _start_worker(settings: Settings) -> ASGIApp:
 
 
 def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
-    """A worker whose supervisor was killed would keep the port from the next one."""
+    """Stop this worker when its supervisor dies, or it would keep the port from the next one."""
     parent.join()
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 @contextmanager
 def _shared_metrics(settings: Settings, port: int) -> Iterator[None]:
-    """The name is the same after a restart, so that a killed service leaves no litter."""
+    """A directory for the workers' metrics. A restart reuses its name, so a killed service leaves none."""
     directory = settings.home.absolute() / "metrics" / f"{socket.gethostname()}-{port}"
     shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir(parents=True)

@@ -12,12 +12,13 @@ import pytest
 from priora.data.catalogue import Item, User
 from priora.data.interactions import Interaction
 from priora.ingest.formats.files import read_file
-from priora.ingest.importing import Watcher, import_file, rehearse
+from priora.ingest.importing import Watcher, rehearse
 from priora.ingest.options import Options
 from priora.store import catalogue, leases
 from priora.store.interactions import log
 from priora.store.models import registry, runs
 from tests.core.tiny_model import tiny_artifact
+from tests.importing import import_file
 from tests.processes import Deployment
 
 ORDERS = "Customer;SKU;Day;Note\n007;a;01/02/2024;x\n;b;01/02/2024;y\n"

@@ -3,9 +3,10 @@ from contextlib import closing
 import pytest
 
 from priora.config.settings import load_settings
-from priora.ingest.importing import import_file, read_interactions
+from priora.ingest.importing import read_interactions
 from priora.ingest.options import Options
 from priora_migrations import open_store
+from tests.importing import import_file
 
 
 @pytest.fixture

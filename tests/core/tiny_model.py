@@ -28,7 +28,8 @@ def events_of(rows):
 def tiny_artifact(position=0, factor=1.0):
     def side(ids):
         rows = Embeddings(np.full((2, 3), factor, np.float32), np.ones((2, 4, 3), np.float16))
-        return Side(Vocabulary.of(ids), rows, np.ones(2, np.int64), Prior.untagged(rows.take(slice(1))), None)
+        prior = Prior(rows.take(slice(1)), Vocabulary.of(), rows.take(slice(0)))
+        return Side(Vocabulary.of(ids), rows, np.ones(2, np.int64), prior, None)
 
     users, items = side(["u", "求人"]), side(["a", "b"])
     events = events_of([(1, 0, "", None, None), (0, 1, "type", 4, 7)])

@@ -4,10 +4,8 @@ import numpy as np
 
 from priora.artifacts.artifact import Artifact
 from priora.data.interactions import History
-from priora.scoring.embeddings import Embeddings
 from priora.scoring.factor_model import FactorModel, Side
 from priora.scoring.fold_in.least_squares import LeastSquaresRule
-from priora.scoring.prior import Prior
 from priora.store import leases
 from priora.store.models import registry, runs
 from priora.store.reading import snapshots
@@ -25,9 +23,7 @@ def planted(store, settings, user=None, item=None, rank=4, seed=0):
         factors = (
             [factors_of(name) for name in names] if factors_of else random.normal(size=(len(names), rank))
         )
-        rows = Embeddings(np.array(factors, np.float32))
-        prior = Prior.untagged(Embeddings(np.zeros((1, rows.factors.shape[1]), np.float32)))
-        return Side(names, rows, counts, prior, LeastSquaresRule())
+        return Side.of(names, np.array(factors, np.float32), counts, rule=LeastSquaresRule())
 
     users, items = (
         side(snapshot.users, feedback.user_index, user),

@@ -11,7 +11,7 @@ from priora.data.vocabulary import Vocabulary
 from priora.store.interactions import log
 from priora_trainer.algorithms import find
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 
 GROUPS = 4
 
@@ -64,7 +64,7 @@ def shuffled(snapshot, start=0):
 
 
 def trained(algorithm, snapshot, *, evaluate=True, live=None, threads=1, **settings):
-    recipe = Recipe(find(algorithm), FeedbackRules(), settings)
+    recipe = TrainingSpec(find(algorithm), FeedbackRules(), settings)
     return train(snapshot, recipe, evaluate=evaluate, live=live, threads=threads)
 
 

@@ -1,6 +1,7 @@
-"""Priora in a notebook: fit, recommend, compare a pair, save and load, with no database or server."""
+"""The Python API: fit, recommend, compare a pair, save and load, with no database or server."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -10,15 +11,16 @@ import numpy as np
 
 from priora.artifacts.artifact import Artifact
 from priora.artifacts.files import load_artifact, save_artifact
+from priora.data.catalogue import Item
 from priora.data.feedback import FeedbackRules
 from priora.errors import InvalidInput
-from priora.scoring import prediction
-from priora.scoring.embeddings import Embeddings
-from priora.scoring.top_k import INELIGIBLE, top_k
+from priora.recommend import lists, predictions
+from priora.recommend.queries import ListQuery, PredictionQuery, PreferenceQuery
+from priora.recommend.state.serving_model import ServingModel
 from priora_trainer.algorithms import find
 from priora_trainer.frames import Id, TagsById, as_text, to_snapshot
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import Recipe, suited_to
+from priora_trainer.training.spec import TrainingSpec, suited_to
 
 
 class Prediction(NamedTuple):
@@ -32,7 +34,7 @@ class Recommender:
     """A fitted model, from `fit` or `load`. An unknown user or item gets the prior's guess."""
 
     def __init__(self, fitted: Artifact) -> None:
-        self._artifact, self._model = fitted, fitted.model
+        self._artifact = fitted
 
     @property
     def algorithm(self) -> str:
@@ -52,33 +54,28 @@ class Recommender:
         """The user's best items, best first. A user whom the model does not know gets the most popular."""
         if not isinstance(k, Integral) or k < 1:
             raise InvalidInput("k must be a whole number, at least 1")
-        items, user = self._model.items, self._user(user_id)
-        is_known = as_text(user_id) in self._model.users.ids
-        scores = items.factors @ user.factors[0] if is_known else items.counts.astype(np.float32)
-        if not include_seen:
-            seen = items.ids.rows(self._seen(user_id))
-            scores[seen[seen >= 0]] = INELIGIBLE
-        return self.predict(user_id, [items.ids[row] for row in top_k(scores, k).tolist()])
+        # Built without validation, a query is free of the limits that protect the service.
+        query = ListQuery.model_construct(user_id=as_text(user_id), k=int(k), include_seen=include_seen)
+        return self.predict(
+            user_id, [item["item_id"] for item in lists.recommend(self._model, query)["items"]]
+        )
 
     def predict(self, user_id: Id, item_ids: Iterable[Id]) -> list[Prediction]:
-        """In the order asked. For a rating model the score is the predicted rating."""
+        """The user's score for each item, in the order asked. A rating model's is the predicted rating."""
         if isinstance(item_ids, str | Integral):
             raise InvalidInput("item_ids must be a list of IDs, not one ID")
         if not (ids := list(map(as_text, item_ids))):
             return []
-        user, items = self._user(user_id), Embeddings.stack(list(map(self._item, ids)))
-        scores, reach = prediction.scores(user, items), prediction.half_widths(self._model, user, items)
-        bounds = (
-            [[None] * len(ids)] * 2
-            if reach is None
-            else [(scores - reach).tolist(), (scores + reach).tolist()]
+        found = predictions.predict(
+            self._model, PredictionQuery.model_construct(user_id=as_text(user_id), item_ids=ids)
         )
-        return list(map(Prediction, ids, scores.tolist(), *bounds))
+        return [Prediction(p["item_id"], p["score"], p["lower"], p["upper"]) for p in found["predictions"]]
 
     def preference(self, user_id: Id, item_a: Id, item_b: Id) -> float:
         """The probability that the user prefers a to b."""
-        user, a, b = self._user(user_id), self._item(item_a), self._item(item_b)
-        return float(prediction.preferences(self._model, user, a, b)[0])
+        user, a, b = map(as_text, (user_id, item_a, item_b))
+        query = PreferenceQuery.model_construct(user_id=user, item_a=a, item_b=b)
+        return predictions.compare(self._model, query)["probability"]
 
     def save(self, directory: str | PathLike[str]) -> None:
         """Create a directory of .npy files and a JSON manifest. One that exists is never overwritten."""
@@ -87,31 +84,16 @@ class Recommender:
         save_artifact(self._artifact, Path(directory))
 
     def __repr__(self) -> str:
-        users, items = len(self._model.users.ids), len(self._model.items.ids)
+        users, items = len(self._artifact.model.users.ids), len(self._artifact.model.items.ids)
         return f"<Recommender {self.algorithm}: {users:,} users, {items:,} items>"
 
-    def _user(self, user_id: Id) -> Embeddings:
-        row = self._model.users.ids.row(as_text(user_id))
-        return (
-            self._model.fold_in_user()
-            if row is None
-            else self._model.users.embeddings.take(slice(row, row + 1))
-        )
-
-    def _item(self, item_id: Id) -> Embeddings:
-        row = self._model.items.ids.row(as_text(item_id))
-        return (
-            self._model.fold_in_item()
-            if row is None
-            else self._model.items.embeddings.take(slice(row, row + 1))
-        )
-
-    def _seen(self, user_id: Id) -> list[str]:
-        history = self._artifact.history
-        if (row := history.users.row(as_text(user_id))) is None:
-            return []
-        events = history.of_user(row)
-        return [history.items[item] for item in events.item_index[self._artifact.rules.seen(events)].tolist()]
+    @cached_property
+    def _model(self) -> ServingModel:
+        model = ServingModel(self._artifact, self._artifact.rules)
+        if not self._artifact.position:  # a model from `fit` lists only the items that it was trained on
+            untrained = map(model.catalogue.item_id, range(model.catalogue.trained, model.catalogue.size))
+            model.load_catalogue((Item(item_id, hidden=True) for item_id in untrained), ())
+        return model
 
 
 def fit(
@@ -130,12 +112,10 @@ def fit(
     `interactions` is a data frame with the columns user_id and item_id, and optionally rating and timestamp,
     or a SciPy sparse matrix of users × items. `settings` are the algorithm's, such as `factors=32`.
     """
-    snapshot, rules = (
-        to_snapshot(interactions, user_tags or {}, item_tags or {}),
-        FeedbackRules(min_rating=min_rating),
-    )
+    snapshot = to_snapshot(interactions, user_tags or {}, item_tags or {})
+    rules = FeedbackRules(min_rating=min_rating)
     plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in settings.items()}
-    recipe = Recipe(find(algorithm or suited_to(snapshot.events, rules)[0]), rules, plain)
+    recipe = TrainingSpec(find(algorithm or suited_to(snapshot.events, rules)[0]), rules, plain)
     return Recommender(train(snapshot, recipe, evaluate=evaluate, threads=threads).artifact(snapshot))
 
 

@@ -6,7 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from priora.data.arrays import Ints, Target
+from priora.data.arrays import Ints
+from priora.data.feedback import Target
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.dataset import Dataset
 from priora_trainer.execution.threads import Workers

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from priora.data.arrays import Floats, Ints, Mask, Target, offsets, take_groups
-from priora.data.feedback import FeedbackRules
+from priora.data.arrays import Floats, Ints, Mask, offsets, take_groups
+from priora.data.feedback import FeedbackRules, Target
 from priora.data.interactions import Events, Snapshot, Tags
 from priora.data.vocabulary import Vocabulary
 
@@ -85,12 +85,6 @@ class Dataset:
             snapshot.user_tags.take(users),
             snapshot.item_tags.take(items),
         )
-
-    @classmethod
-    def numbered(cls, matrix: Any) -> "Dataset":
-        """Every row and column of a users × items matrix, empty or not, with its number as its ID."""
-        users, items = (Vocabulary.of(map(str, range(size))) for size in matrix.shape)
-        return cls(users, items, Matrix.of(matrix), Tags.none(len(users)), Tags.none(len(items)))
 
     def __len__(self) -> int:
         return len(self.by_user.indices)

@@ -1,6 +1,6 @@
-"""Array types, and the index arithmetic of arrays grouped by row."""
+"""Array types, and helpers for arrays that are grouped by row or that grow."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +8,6 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
-
-Target: TypeAlias = Literal["rating", "ranking"]
-"""What a model's scores mean: a predicted rating, or only an order."""
 
 
 def offsets(lengths: Ints) -> Ints:
@@ -40,8 +37,8 @@ def grouping_order(index: Ints) -> Ints:
     return packed.astype(np.uint32)
 
 
-def with_room(array: np.ndarray, rows: int) -> np.ndarray:
-    """The array itself if it has this many rows, or else a longer copy whose new rows are zero."""
+def ensure_rows(array: np.ndarray, rows: int) -> np.ndarray:
+    """An array with at least this many rows: the same one, or a longer copy whose new rows are zero."""
     if rows <= len(array):
         return array
     grown = np.zeros((max(rows, len(array) * 3 // 2), *array.shape[1:]), array.dtype)

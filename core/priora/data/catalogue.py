@@ -1,4 +1,4 @@
-"""What is stored about items and users, apart from their interactions."""
+"""The catalogue records of items and users: what is stored apart from their interactions."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""What has happened in the log since some position."""
+"""The writes to the log since some position, as a serving model applies them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from priora.data.interactions import Events
 
 
 class Deletion(NamedTuple):
-    """A user alone was erased, an item alone was deleted, and a pair lost some of its interactions."""
+    """An erased user (no `item_id`), a deleted item (no `user_id`), or a pair that lost interactions."""
 
     position: int
     user_id: str | None
@@ -19,9 +19,9 @@ class Deletion(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """To bring a copy up to `position`, drop whatever each deletion matches, then add the rest.
+    """The writes up to `position`. To apply them, drop what each deletion matches, then add the rest.
 
-    The events of a deleted pair that survive are among `events` again.
+    The surviving events of a pair with a deletion are among `events` again.
     """
 
     position: int
@@ -29,6 +29,6 @@ class Changes:
     user_ids: list[str]  # what `events.user_index` points into
     item_ids: list[str]
     events: Events
-    arrival: Ints
+    arrival: Ints  # the position at which each event became visible
     items: Sequence[Item]
     users: Sequence[User]

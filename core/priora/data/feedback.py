@@ -1,14 +1,18 @@
-"""What events mean. Training and fold-in both go through these rules."""
+"""The rules that turn events into ratings or weights, for both training and fold-in."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from priora.clock import DAY, NO_TIME
-from priora.data.arrays import Floats, Ints, Mask, Target, is_ascending
+from priora.data.arrays import Floats, Ints, Mask, is_ascending
 from priora.data.interactions import Events
+
+Target: TypeAlias = Literal["rating", "ranking"]
+"""What a model's scores mean: a predicted rating, or only an order."""
 
 # However old an event is, it leaves its item a positive.
 _MOST_HALVINGS = 20
@@ -17,6 +21,8 @@ _EVENTS_AT_ONCE = 1 << 17
 
 @dataclass(frozen=True)
 class EventType:
+    """How the events of one name count."""
+
     weight: float = 1.0
     dislike: bool = False  # never a positive, and the item is never recommended to that user
     repeatable: bool = False  # the item stays recommendable
@@ -34,6 +40,8 @@ class Feedback:
 
 @dataclass(frozen=True)
 class FeedbackRules:
+    """Which events a model learns from, and how much each weighs."""
+
     event_types: Mapping[str, EventType] = field(default_factory=dict)
     train_on: Sequence[str] | None = None  # None is every event
     min_rating: float | None = None  # a ranking model takes no lower-rated item as a positive
@@ -41,7 +49,7 @@ class FeedbackRules:
     as_of: int = 0  # the time from which ages are measured
 
     def feedback(self, events: Events, target: Target, without: Mask | None = None) -> Feedback:
-        """`without` marks events to pass over, such as those held out."""
+        """The feedback that these events give. `without` marks events to skip, such as those held out."""
         if without is None and len(events) <= _EVENTS_AT_ONCE:
             return self._feedback(events, target)
         # A few users at a time, the working arrays stay in the cache and cost next to no memory.
@@ -61,8 +69,8 @@ class FeedbackRules:
 
     def seen(self, events: Events) -> Mask:
         """The events that take their item off that user's lists."""
-        uses_up = [kind.dislike or not kind.repeatable for kind in self._types(events)]
-        return np.array(uses_up, bool)[events.event_index]
+        excludes = [kind.dislike or not kind.repeatable for kind in self._types(events)]
+        return np.array(excludes, bool)[events.event_index]
 
     def _feedback(self, events: Events, target: Target) -> Feedback:
         pair = events.user_index.astype(np.int64) << 32 | events.item_index
@@ -73,12 +81,12 @@ class FeedbackRules:
             latest, values = rows[last], events.rating[rows[last]]
         else:
             weights = self._weights(events)
-            refused = pair[self.disliked(events)]
+            vetoed = pair[self.disliked(events)]
             if self.min_rating is not None:
                 rows, last = _by_pair(pair, events.timestamp, rated)
-                refused = np.append(refused, pair[rows[last]][events.rating[rows[last]] < self.min_rating])
-            if len(refused):
-                counts &= ~np.isin(pair, refused)
+                vetoed = np.append(vetoed, pair[rows[last]][events.rating[rows[last]] < self.min_rating])
+            if len(vetoed):
+                counts &= ~np.isin(pair, vetoed)
             rows, last = _by_pair(pair, events.timestamp, counts & (weights > 0))
             latest = rows[last]
             values = np.add.reduceat(weights[rows], np.flatnonzero(np.roll(last, 1)))

@@ -1,6 +1,6 @@
 """What each field of an interaction, an item or a user may hold, whether it comes over HTTP or from a file.
 
-The types validate JSON. `priora.ingest.values` applies the same limits and patterns to a file's text.
+The types validate JSON. `priora.ingest.mapping` applies the same limits and patterns to a file's text.
 """
 
 import re
@@ -32,19 +32,19 @@ _ZONE = "(?:[Zz]|[+-](?:[01][0-9]|2[0-3])(?::?[0-5][0-9])?)"
 ISO_8601 = f"{_DATE}(?:[Tt ]{_TIME}{_ZONE}?)?"
 
 _is_iso_8601 = re.compile(ISO_8601).fullmatch
-_find_unfit_for_id = re.compile(rf"[{CONTROL_CHARACTERS}\ud800-\udfff]").search
-_find_unfit_for_text = re.compile(r"[\x00\ud800-\udfff]").search
+_find_invalid_in_id = re.compile(rf"[{CONTROL_CHARACTERS}\ud800-\udfff]").search
+_find_invalid_in_text = re.compile(r"[\x00\ud800-\udfff]").search
 
 
 def parse_id(value: object) -> str:
-    """An ID, an event's name or a tag."""
+    """Validate an ID, an event's name or a tag. A whole number becomes its digits."""
     if type(value) is str and 0 < len(value) <= MAX_ID_BYTES // 4 and value.isprintable():
         return value  # nearly every ID, with no need to encode it
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) <= 2**53):
         value = str(int(value))
     if not isinstance(value, str):
         raise ValueError("must be text or a whole number")
-    if _find_unfit_for_id(value):
+    if _find_invalid_in_id(value):
         raise ValueError("must not contain a control character or a lone surrogate")
     if not 0 < len(value.encode()) <= MAX_ID_BYTES:
         raise ValueError(f"must be 1 to {MAX_ID_BYTES} bytes of UTF-8")
@@ -54,7 +54,7 @@ def parse_id(value: object) -> str:
 def parse_title(value: object) -> str:
     if not isinstance(value, str) or len(value) > MAX_TITLE_CHARACTERS:
         raise ValueError(f"must be text of at most {MAX_TITLE_CHARACTERS} characters")
-    if _find_unfit_for_text(value):
+    if _find_invalid_in_text(value):
         raise ValueError("must not contain NUL or a lone surrogate")
     return value
 

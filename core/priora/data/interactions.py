@@ -1,4 +1,4 @@
-"""Interactions and tags as columns: what a trainer reads, and what a model remembers of it."""
+"""Interactions and tags as columns: the snapshot that a trainer reads, and a model's history."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ class Interaction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """Who did what with which item. Each user's rows are in the order in which they were stored."""
+    """Interactions as columns. Each user's rows are in the order in which they were stored."""
 
     user_index: Ints  # int32
     item_index: Ints  # int32
@@ -33,15 +33,21 @@ class Events:
     def __len__(self) -> int:
         return len(self.user_index)
 
+    @property
+    def columns(self) -> tuple[Ints, Ints, Ints, Floats, Ints]:
+        return self.user_index, self.item_index, self.event_index, self.rating, self.timestamp
+
     def take(self, rows: Ints | Mask | slice) -> "Events":
-        return Events(
-            self.user_index[rows],
-            self.item_index[rows],
-            self.event_index[rows],
-            self.rating[rows],
-            self.timestamp[rows],
-            self.event_names,
+        user, item, event, rating, timestamp = self.columns
+        return Events(user[rows], item[rows], event[rows], rating[rows], timestamp[rows], self.event_names)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Events"]) -> "Events":
+        """The parts end to end. Each part's event names must begin with those of the part before it."""
+        user, item, event, rating, timestamp = map(
+            np.concatenate, zip(*(p.columns for p in parts), strict=True)
         )
+        return cls(user, item, event, rating, timestamp, parts[-1].event_names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +92,7 @@ class Snapshot:
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """A snapshot's events grouped by user. It is saved with a model, so a worker reads only the tail."""
+    """A snapshot's events grouped by user. It is saved with a model, so a worker reads only later writes."""
 
     users: Vocabulary
     items: Vocabulary
@@ -100,6 +106,3 @@ class History:
             events = events.take(grouping_order(events.user_index))
         indptr = events.user_index.searchsorted(np.arange(len(snapshot.users) + 1, dtype=np.int32))
         return cls(snapshot.users, snapshot.items, indptr, events)
-
-    def of_user(self, user_index: int) -> Events:
-        return self.events.take(slice(self.indptr[user_index], self.indptr[user_index + 1]))

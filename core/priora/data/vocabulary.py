@@ -68,7 +68,7 @@ class Vocabulary:
         return Vocabulary(self.text[source], starts, by_row[rows][order], order)
 
     def extended(self, new_ids: Iterable[str]) -> "Vocabulary":
-        """These IDs, then some that are not among them."""
+        """This vocabulary followed by `new_ids`, none of which may be in it."""
         new = Vocabulary.of(new_ids)
         hashes = np.concatenate([self.hashes, new.hashes])
         order = np.argsort(hashes, kind="stable")
@@ -80,3 +80,10 @@ class Vocabulary:
     def _views(self) -> tuple[memoryview, memoryview, memoryview, memoryview]:
         # Reading one element of a memoryview is several times faster than of an array.
         return self.text.data, self.starts.data, self.hashes.data, self.hashed_rows.data
+
+
+def encode_ids(ids: Iterable[str], known: Iterable[str] = ()) -> tuple[list[str], Ints]:
+    """The distinct IDs, `known` first and the rest as they appear, and the index of each of `ids` there."""
+    numbers = {identifier: number for number, identifier in enumerate(known)}
+    index = np.array([numbers.setdefault(identifier, len(numbers)) for identifier in ids], np.int32)
+    return list(numbers), index

@@ -44,18 +44,6 @@ class Outcome(NamedTuple):
     rejects_file: str | None = None
 
 
-def import_file(
-    store: Store,
-    path: Path,
-    kind: Kind = "interactions",
-    options: Options = _NO_OPTIONS,
-    watcher: Watcher = _NOBODY,
-) -> Outcome:
-    return import_table(
-        store, partial(files.read_file, path=path, kind=kind, options=options), kind, options, watcher
-    )
-
-
 def import_table(
     store: Store, read: Reader, kind: Kind, options: Options, watcher: Watcher = _NOBODY
 ) -> Outcome:

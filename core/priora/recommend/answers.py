@@ -1,4 +1,4 @@
-"""What is answered. They are plain dicts, which cost the least to build and to turn into JSON."""
+"""The recommender's answers. They are plain dicts, which cost the least to build and to turn into JSON."""
 
 from typing import Any, Literal
 
@@ -22,7 +22,7 @@ class Answer(TypedDict):
     model_version: int | None
     """The version that answered, or null while there is none."""
     source: Source
-    """What placed the user or item: training, interactions since, tags, or nothing."""
+    """Where the embedding of the user or item came from: training, interactions since, tags, or nothing."""
 
 
 @documented()

@@ -1,4 +1,4 @@
-"""Paging that repeats nothing.
+"""Page cursors, which never repeat an item.
 
 An offset would shift with every write and every new model, and a worker cannot know what another has shown.
 So a cursor carries a 48-bit fingerprint of each item on the pages so far.
@@ -18,12 +18,13 @@ _CHECK = 3
 
 
 def fingerprint(item_id: str) -> int:
-    """Its upper 32 bits are the hash by which a `Vocabulary` finds the ID."""
+    """A 48-bit hash of an ID. Its upper 32 bits are the hash by which a `Vocabulary` finds the ID."""
     encoded = item_id.encode()
     return crc32(encoded) << 16 | crc_hqx(encoded, 0)
 
 
 def shown(cursor: str) -> list[int]:
+    """The fingerprints of the items on the pages so far."""
     packed = _unpack(cursor)
     return [int.from_bytes(packed[at : at + _SIZE]) for at in range(0, len(packed), _SIZE)]
 
@@ -43,7 +44,7 @@ def _check(packed: bytes) -> bytes:
     return crc32(packed).to_bytes(4)[:_CHECK]
 
 
-def _genuine(cursor: str) -> str:
+def _validate(cursor: str) -> str:
     if len(cursor) % 8 != 4 or urlsafe_b64decode(cursor[:4]) != _check(_unpack(cursor)):
         raise ValueError("is not the next_cursor of a page")
     return cursor
@@ -52,5 +53,5 @@ def _genuine(cursor: str) -> str:
 Cursor = Annotated[
     str,
     StringConstraints(pattern=r"^[A-Za-z0-9_-]+$", max_length=(_CHECK + MAX_DEPTH * _SIZE) * 4 // 3),
-    AfterValidator(_genuine),
+    AfterValidator(_validate),
 ]

@@ -1,65 +1,77 @@
-"""What a user would make of the items that the caller names."""
+"""A user's scores for the items that the caller names, and their preference between two."""
 
 import numpy as np
 
-from priora.data.arrays import Ints
+from priora.data.arrays import Floats, Ints
 from priora.recommend.answers import Prediction, Predictions, Preference
-from priora.recommend.lists import intervals
 from priora.recommend.queries import PredictionQuery, PreferenceQuery
-from priora.recommend.state.serving_model import Knowledge
-from priora.recommend.state.user_states import Profile
+from priora.recommend.state.serving_model import ServingModel
+from priora.recommend.state.user_states import UserState
 from priora.scoring import prediction
 
 _ITEMS_AT_ONCE = 1_000
 
 
-def predict(knowledge: Knowledge, query: PredictionQuery) -> Predictions:
-    profile, shelf = knowledge.people.profile(query.user_id), knowledge.shelf
+def predict(model: ServingModel, query: PredictionQuery) -> Predictions:
+    user, catalogue = model.users.get(query.user_id), model.catalogue
     predictions: list[Prediction] = []
     for start in range(0, len(query.item_ids), _ITEMS_AT_ONCE):
         item_ids = query.item_ids[start : start + _ITEMS_AT_ONCE]
-        found = [shelf.find(item_id) for item_id in item_ids]
+        found = [catalogue.find(item_id) for item_id in item_ids]
         index = _or_unknown(found)
-        scores = prediction.scores(profile.row, knowledge.item_rows(index))
-        lower, upper = intervals(knowledge, profile, index, scores, query.level)
+        scores = prediction.scores(user.embedding, model.item_embeddings(index))
+        lower, upper = intervals(model, user, index, scores, query.level)
         predictions += [
             {
                 "item_id": item_id,
-                "title": shelf.title(found[at]),
+                "title": catalogue.title(found[at]),
                 "score": float(scores[at]),
                 "lower": lower[at],
                 "upper": upper[at],
-                "known": _is_known(knowledge, profile, found[at]),
-                "available": shelf.is_available(found[at]),
+                "known": _is_known(model, user, found[at]),
+                "available": catalogue.is_available(found[at]),
             }
             for at, item_id in enumerate(item_ids)
         ]
     return {
         "user_id": query.user_id,
-        "model_version": knowledge.version,
-        "source": profile.source,
+        "model_version": model.version,
+        "source": user.source,
         "predictions": predictions,
     }
 
 
-def compare(knowledge: Knowledge, query: PreferenceQuery) -> Preference:
-    profile = knowledge.people.profile(query.user_id)
-    found = [knowledge.shelf.find(item_id) for item_id in (query.item_a, query.item_b)]
-    a, b = (knowledge.item_rows(_or_unknown([index])) for index in found)
+def compare(model: ServingModel, query: PreferenceQuery) -> Preference:
+    user = model.users.get(query.user_id)
+    found = [model.catalogue.find(item_id) for item_id in (query.item_a, query.item_b)]
+    a, b = (model.item_embeddings(_or_unknown([index])) for index in found)
     return {
         "user_id": query.user_id,
         "item_a": query.item_a,
         "item_b": query.item_b,
-        "model_version": knowledge.version,
-        "source": profile.source,
-        "probability": float(prediction.preferences(knowledge.model, profile.row, a, b)[0]),
-        "known": all(_is_known(knowledge, profile, index) for index in found),
+        "model_version": model.version,
+        "source": user.source,
+        "probability": float(prediction.preferences(model.factor_model, user.embedding, a, b)[0]),
+        "known": all(_is_known(model, user, index) for index in found),
     }
+
+
+def intervals(
+    model: ServingModel, user: UserState, items: Ints, scores: Floats, level: float
+) -> tuple[list[float | None], list[float | None]]:
+    """The lower and the upper end of each score's predictive interval, or None where the model has none."""
+    if model.items.is_bayesian:
+        widths = prediction.half_widths(
+            model.factor_model, user.embedding, model.items.embeddings(items), level
+        )
+        if widths is not None:
+            return (scores - widths).tolist(), (scores + widths).tolist()
+    return [None] * len(items), [None] * len(items)
 
 
 def _or_unknown(found: list[int | None]) -> Ints:
     return np.array([-1 if index is None else index for index in found], np.intp)
 
 
-def _is_known(knowledge: Knowledge, profile: Profile, index: int | None) -> bool:
-    return "popular" not in (profile.source, knowledge.space.source(index))
+def _is_known(model: ServingModel, user: UserState, index: int | None) -> bool:
+    return "popular" not in (user.source, model.items.source(index))

@@ -1,4 +1,4 @@
-"""What can be asked, and the limits on it."""
+"""The queries that the recommender answers, and their limits."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -57,6 +57,11 @@ class ListOptions(PersonalFilters):
     new_item_share: float | None = Field(
         None, ge=0, le=1, description="The share of the list kept for new items. By default, the setting."
     )
+
+    @property
+    def pool_size(self) -> int:
+        """How many of the best items a list is chosen from. One more than k tells whether a page follows."""
+        return max(50, 4 * self.k) if self.diversity else self.k + 1
 
 
 class ListQuery(ListOptions):

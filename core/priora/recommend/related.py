@@ -1,4 +1,4 @@
-"""Starting from an item: the items like it, and the users who would want it."""
+"""Queries about one item: the items similar to it, and the users who would want it."""
 
 from collections.abc import Iterator
 from heapq import merge
@@ -8,85 +8,85 @@ import numpy as np
 
 from priora.data.arrays import Floats
 from priora.errors import NotFound
-from priora.recommend import strategies
 from priora.recommend.answers import Audience, Prospect, SimilarItems
-from priora.recommend.eligibility import Exclusions
+from priora.recommend.eligibility import Eligibility
 from priora.recommend.queries import AudienceQuery, SimilarQuery
-from priora.recommend.state.serving_model import Knowledge
-from priora.scoring.top_k import INELIGIBLE, top_k
+from priora.recommend.state.serving_model import ServingModel
+from priora.scoring.top_k import INELIGIBLE, shortlist, top_k
 
 # Folding in costs up to a millisecond a user. Those who changed before these count as they were trained.
 MOST_FOLDED_IN = 5_000
 
 
-def similar_items(knowledge: Knowledge, query: SimilarQuery) -> SimilarItems:
-    shelf, space = knowledge.shelf, knowledge.space
-    index, exclusions = _find(knowledge, query.item_id), Exclusions(shelf, query)
-    source = space.source(index) if space.directions(np.array([index])).any() else "popular"
+def similar_items(model: ServingModel, query: SimilarQuery) -> SimilarItems:
+    catalogue, factors = model.catalogue, model.items
+    index, eligibility = _find(model, query.item_id), Eligibility(catalogue, query)
+    source = factors.source(index) if factors.directions(np.array([index])).any() else "popular"
     if source == "popular":
-        scores = shelf.popularity[: exclusions.size].copy()
+        scores = catalogue.popularity[: eligibility.size].copy()
     else:
-        scores = space.similarities(index, exclusions.size)
-    scores[index : index + 1] = INELIGIBLE
+        scores = factors.similarities(index, eligibility.size)
+    items = shortlist(eligibility.mask(scores, np.array([index])), query.k)
+    items = items[catalogue.top_items(items, scores[items], query.k)]
     return {
         "item_id": query.item_id,
-        "model_version": knowledge.version,
+        "model_version": model.version,
         "source": source,
         "items": [
             {
-                "item_id": shelf.item_id(other),
-                "title": shelf.title(other),
+                "item_id": catalogue.item_id(other),
+                "title": catalogue.title(other),
                 "score": float(scores[other]),
-                "new": other >= shelf.trained > 0,
+                "new": other >= catalogue.trained > 0,
             }
-            for other in strategies.best(shelf, exclusions.apply(scores), query.k).tolist()
+            for other in items.tolist()
         ],
     }
 
 
-def audience(knowledge: Knowledge, query: AudienceQuery) -> Audience:
-    """An item that no list may hold has no audience."""
-    index = _find(knowledge, query.item_id)
-    prospects = _prospects(knowledge, index, query) if knowledge.shelf.is_available(index) else ()
+def audience(model: ServingModel, query: AudienceQuery) -> Audience:
+    """The users who score an item highest. An item that no list may hold has no audience."""
+    index = _find(model, query.item_id)
+    prospects = _prospects(model, index, query) if model.catalogue.is_available(index) else ()
     return {
         "item_id": query.item_id,
-        "model_version": knowledge.version,
-        "source": knowledge.space.source(index),
+        "model_version": model.version,
+        "source": model.items.source(index),
         "users": list(islice(prospects, query.k)),
     }
 
 
-def _find(knowledge: Knowledge, item_id: str) -> int:
-    index = knowledge.shelf.find(item_id)
-    if index is None or knowledge.shelf.is_deleted(item_id):
+def _find(model: ServingModel, item_id: str) -> int:
+    index = model.catalogue.find(item_id)
+    if index is None or model.catalogue.is_deleted(item_id):
         raise NotFound(f"there is no item {item_id!r}")
     return index
 
 
-def _prospects(knowledge: Knowledge, index: int, query: AudienceQuery) -> Iterator[Prospect]:
-    people, vector = knowledge.people, knowledge.item_rows(np.array([index])).factors[0]
-    changed = people.latest_changed(MOST_FOLDED_IN)
-    profiles = ((user_id, people.profile(user_id)) for user_id in changed)
+def _prospects(model: ServingModel, index: int, query: AudienceQuery) -> Iterator[Prospect]:
+    """Eligible users, best first: those who changed lately folded in, and the others as trained."""
+    vector = model.item_embeddings(np.array([index])).factors[0]
+    changed = model.users.latest_changed(MOST_FOLDED_IN)
+    users = ((user_id, model.users.get(user_id)) for user_id in changed)
     folded: list[Prospect] = [
-        {"user_id": user_id, "score": float(profile.row.factors[0] @ vector)}
-        for user_id, profile in profiles
-        if profile.source != "popular" and index not in profile.barred(query.include_seen)
+        {"user_id": user_id, "score": float(user.embedding.factors[0] @ vector)}
+        for user_id, user in users
+        if user.source != "popular" and index not in user.excluded(query.include_seen)
     ]
     folded.sort(key=lambda prospect: (-prospect["score"], prospect["user_id"]))
-    scores = knowledge.model.users.factors @ vector
-    met, events = knowledge.histories.saved_users_of(index)
-    barring = (knowledge.rules.disliked if query.include_seen else knowledge.rules.seen)(events)
-    rows = knowledge.model.users.ids.rows([*changed, *(met[at] for at in barring.nonzero()[0])])
+    scores = model.factor_model.users.factors @ vector
+    met, events = model.histories.saved_users_of(index)
+    excluding = (model.rules.disliked if query.include_seen else model.rules.seen)(events)
+    rows = model.factor_model.users.ids.rows([*changed, *(met[at] for at in excluding.nonzero()[0])])
     scores[rows[rows >= 0]] = INELIGIBLE
-    return merge(_as_trained(knowledge, scores, index, query), folded, key=lambda p: -p["score"])
+    return merge(_as_trained(model, scores, index, query), folded, key=lambda p: -p["score"])
 
 
-def _as_trained(knowledge: Knowledge, scores: Floats, index: int, query: AudienceQuery) -> Iterator[Prospect]:
-    people = knowledge.people
-    while len(leaders := top_k(scores, max(query.k, 100))):
-        for row in leaders.tolist():
-            user_id = knowledge.model.users.ids[row]
-            is_current = people.trained_row(user_id) is not None
-            if is_current and index not in people.unplaced(user_id).barred(query.include_seen):
+def _as_trained(model: ServingModel, scores: Floats, index: int, query: AudienceQuery) -> Iterator[Prospect]:
+    while len(best := top_k(scores, max(query.k, 100))):
+        for row in best.tolist():
+            user_id = model.factor_model.users.ids[row]
+            is_current = model.users.trained_row(user_id) is not None
+            if is_current and index not in model.users.excluded(user_id, query.include_seen):
                 yield {"user_id": user_id, "score": float(scores[row])}
-        scores[leaders] = INELIGIBLE
+        scores[best] = INELIGIBLE

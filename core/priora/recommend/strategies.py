@@ -1,10 +1,15 @@
-"""From eligible scores to the order of a list: strategies, diversity, and places kept for new items."""
+"""Scoring the candidates: the value that a list is ordered by, under each strategy."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from priora.data.arrays import Floats, Ints
-from priora.recommend.state.item_catalogue import Shelf
-from priora.recommend.state.serving_model import Knowledge
+from priora.errors import InvalidInput
+from priora.recommend.candidates import Candidates
+from priora.recommend.queries import ListOptions
+from priora.recommend.state.serving_model import ServingModel
+from priora.recommend.state.user_states import UserState
 from priora.scoring.embeddings import Embeddings
 from priora.scoring.prediction import half_widths
 from priora.scoring.top_k import INELIGIBLE, top_k
@@ -13,81 +18,68 @@ _ROWS_AT_ONCE = 4_096
 _NEW_ITEMS_TO_EXPLORE = 200
 
 
-def best(shelf: Shelf, scores: Floats, k: int, among: Ints | None = None) -> Ints:
-    """`top_k`, with ties among new items broken alike on every worker, though their indices may differ."""
-    chosen = top_k(scores, k) if among is None else among[top_k(scores[among], k)]
-    if len(scores) == shelf.trained or not len(chosen) or chosen.max() < shelf.trained:
-        return chosen
-    new = (scores[shelf.trained :] >= scores[chosen[-1]]).nonzero()[0]
-    new = new[shelf.new_fingerprints[new].argsort()]
-    contenders = np.concatenate([chosen[chosen < shelf.trained], shelf.trained + new])
-    return contenders[top_k(scores[contenders], k)]
+class ScoredCandidates(NamedTuple):
+    items: Ints  # ascending
+    scores: Floats  # what the answer reports
+    sort_keys: Floats  # what the list is ordered by
 
 
-def lower_bounds(knowledge: Knowledge, user: Embeddings, scores: Floats, k: int, level: float) -> Floats:
-    """The lower end of each interval that could be among the k highest. The other items are ineligible."""
+def apply_strategy(
+    model: ServingModel, user: UserState, candidates: Candidates, options: ListOptions
+) -> ScoredCandidates:
+    """Give each candidate its sort key: its score, the lower end of its interval, or a posterior draw."""
+    keys = candidates.scores
+    if options.strategy != "best" and model.catalogue.trained:
+        if not model.items.is_bayesian:
+            raise InvalidInput(f"strategy: {options.strategy} needs a Bayesian model, such as bpmf or pmf")
+        if user.source != "popular":
+            keys = _STRATEGIES[options.strategy](model, user.embedding, candidates, options)
+    return ScoredCandidates(*candidates, keys)
 
-    def reach(items: Embeddings) -> Floats:
-        widths = half_widths(knowledge.model, user, items, level)
-        assert widths is not None
-        return widths
+
+def _lower_bounds(
+    model: ServingModel, user: Embeddings, candidates: Candidates, options: ListOptions
+) -> Floats:
+    """The lower end of each interval that could be among the highest. The other keys are `INELIGIBLE`."""
+
+    def widths(items: Embeddings) -> Floats:
+        found = half_widths(model.factor_model, user, items, options.level)
+        assert found is not None
+        return found
 
     assert user.draws is not None
-    narrowest = reach(Embeddings(user.factors, np.zeros_like(user.draws)))[0]
-    bounds, done, pool = np.full(len(scores), INELIGIBLE), 0, 4 * k
+    (items, scores), k = candidates, options.pool_size
+    narrowest = widths(Embeddings(user.factors, np.zeros_like(user.draws)))[0]
+    bounds, done, wanted = np.full(len(scores), INELIGIBLE), 0, 4 * k
     while True:
-        leaders = top_k(scores, pool)
-        for start in range(done, len(leaders), _ROWS_AT_ONCE):
-            some = leaders[start : start + _ROWS_AT_ONCE]
-            bounds[some] = scores[some] - reach(knowledge.space.rows(some))
-        if len(leaders) < pool or np.sort(bounds[leaders])[-k] > scores[leaders[-1]] - narrowest:
+        best = top_k(scores, wanted)
+        for start in range(done, len(best), _ROWS_AT_ONCE):
+            some = best[start : start + _ROWS_AT_ONCE]
+            bounds[some] = scores[some] - widths(model.items.embeddings(items[some]))
+        if len(best) < wanted or np.sort(bounds[best])[-k] > scores[best[-1]] - narrowest:
             return bounds
-        done, pool = pool, 4 * pool
+        done, wanted = wanted, 4 * wanted
 
 
-def posterior_draw(knowledge: Knowledge, user: Embeddings, scores: Floats, seed: int | None) -> Floats:
-    """Thompson sampling: every score under one draw from the posterior."""
-    trained = knowledge.model.items.embeddings.draws
+def _posterior_draw(
+    model: ServingModel, user: Embeddings, candidates: Candidates, options: ListOptions
+) -> Floats:
+    """Thompson sampling: each score under one draw from the posterior."""
+    (items, scores), trained = candidates, model.factor_model.items.embeddings.draws
     assert user.draws is not None and trained is not None
-    draw = np.random.default_rng(seed).integers(user.draws.shape[1])
-    vector, drawn = user.draws[0, draw].astype(np.float32), scores.copy()
-    for start in range(0, len(trained), _ROWS_AT_ONCE):
-        block = trained[start : start + _ROWS_AT_ONCE, draw]
-        drawn[start : start + len(block)] = block @ vector
+    draw = np.random.default_rng(options.seed).integers(user.draws.shape[1])
+    vector, keys, first_new = (
+        user.draws[0, draw].astype(np.float32),
+        scores.copy(),
+        items.searchsorted(len(trained)),
+    )
+    blocks = (trained[start : start + _ROWS_AT_ONCE, draw] for start in range(0, len(trained), _ROWS_AT_ONCE))
+    keys[:first_new] = np.concatenate([block @ vector for block in blocks])[items[:first_new]]
     # A new item's draws are made on demand, so only the most promising ones get theirs.
-    new = best(knowledge.shelf, only_new(knowledge.shelf, scores), _NEW_ITEMS_TO_EXPLORE)
-    if (draws := knowledge.space.rows(new).draws) is not None:
-        drawn[new] = np.vecdot(draws[:, draw], vector)
-    drawn[scores == INELIGIBLE] = INELIGIBLE
-    return drawn
+    new = first_new + model.catalogue.top_items(items[first_new:], scores[first_new:], _NEW_ITEMS_TO_EXPLORE)
+    if (draws := model.items.embeddings(items[new]).draws) is not None:
+        keys[new] = np.vecdot(draws[:, draw], vector)
+    return keys
 
 
-def only_new(shelf: Shelf, scores: Floats) -> Floats:
-    masked = scores.copy()
-    masked[: shelf.trained] = INELIGIBLE
-    return masked
-
-
-def diversified(merits: Floats, directions: Floats, k: int, diversity: float) -> Ints:
-    """Maximal marginal relevance (Carbonell and Goldstein 1998) over a pool that is ordered best first."""
-    gains = (1 - diversity) * (merits - merits[-1]) / (merits[0] - merits[-1] or 1)
-    likeness = np.full(len(merits), -1.0)
-    order = []
-    for _ in range(min(k, len(merits))):
-        order.append(int((gains - diversity * likeness).argmax()))
-        gains[order[-1]] = INELIGIBLE
-        likeness = np.maximum(likeness, directions @ directions[order[-1]])
-    return np.array(order)
-
-
-def with_reserved(
-    listed: list[int], new: list[int], first_new: int, share: float
-) -> tuple[list[int], set[int]]:
-    """Add the best new items until they are `share` of the list, evenly spaced. Also return those added."""
-    missing = int(share * len(listed) + 0.5) - sum(index >= first_new for index in listed)
-    added = [index for index in new if index not in listed][: max(missing, 0)]
-    giving_way = [index for index in reversed(listed) if index < first_new][: len(added)]
-    merged = [index for index in listed if index not in giving_way]
-    for number, index in enumerate(added, 1):
-        merged.insert(number * len(listed) // len(added) - 1, index)
-    return merged, set(added)
+_STRATEGIES = {"cautious": _lower_bounds, "explore": _posterior_draw}

@@ -1,7 +1,8 @@
-"""Users or items as points in a model's space."""
+"""Users or items as vectors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from priora.data.arrays import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """A user's score for an item is the product of their factors; biases and scale are among the columns.
+    """A vector for each of some users or items. A score is the dot product of a user's and an item's.
 
-    Draw s of a user times draw s of an item is one posterior draw of that score. Draws need not share
-    their axes with each other or with `factors`.
+    Biases and scale are among the columns. Draw s of a user times draw s of an item is one posterior draw of
+    that score. Draws need not share their axes with each other or with `factors`.
     """
 
     factors: Floats  # float32 (rows, width)
@@ -31,10 +32,8 @@ class Embeddings:
         return cls(np.concatenate([part.factors for part in parts]), np.concatenate(draws) if draws else None)
 
 
-@dataclass(frozen=True, eq=False)
-class Observations:
-    """One user's feedback on items, or one item's from users. It may be empty."""
+class Observations(NamedTuple):
+    """The input of a fold-in: one user's feedback on items, or one item's from users. It may be empty."""
 
-    embeddings: Embeddings  # those on the other side
-    index: Ints  # the row of each in the model, or -1 for one that arrived after training
+    embeddings: Embeddings  # of those on the other side
     values: Floats  # ratings or weights, as in `Feedback`

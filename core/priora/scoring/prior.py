@@ -1,4 +1,4 @@
-"""Where a user or an item is expected to lie before any interaction."""
+"""The expected embedding of a user or an item that has no interactions."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,15 +11,11 @@ from priora.scoring.embeddings import Embeddings
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """A mean that is linear in the tags: `base` plus the weights of the k known tags, over √k."""
+    """A prior mean that is linear in the tags: `base` plus the weights of the k known tags, over √k."""
 
     base: Embeddings  # one row
     tags: Vocabulary
     weights: Embeddings  # one row for each tag
-
-    @classmethod
-    def untagged(cls, base: Embeddings) -> "Prior":
-        return cls(base, Vocabulary.of(), base.take(slice(0)))
 
     def mean(self, tags: Iterable[str] = ()) -> Embeddings:
         known = {row for row in map(self.tags.row, tags) if row is not None}

@@ -13,41 +13,43 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from priora.data.arrays import Floats, Ints, Mask
-from priora.scoring.axes import mean_row, tastes
+from priora.scoring.factor_model import FactorModel
 from priora.scoring.top_k import INELIGIBLE, shortlists, top_k
 
 _ROWS_AT_ONCE = 4_096
 _GROUP = 128
 _HEAD = 1 / 5
+_TYPICAL_USERS = 100
 # Gathering rows costs several times what reading them in order does.
 _MOST_TO_GATHER = 1 / 8
 # Far more than float32 can lose in a product, so that rounding never prunes a winner.
 _SLACK = 1e-4
 
 
-class Bounds:
-    def __init__(self, users: Floats, items: Floats) -> None:
-        self._items = items
-        self._mean_user, self._centre = mean_row(users), mean_row(items)
-        self._reach = np.zeros(items.shape[1], np.float32)  # of each column from the centre
-        # A column that is the same on either side holds biases. Left out of the distances, it tightens them.
-        self._is_taste = tastes(users, items)
+class ScoreBounds:
+    """Upper bounds on any user's scores, one for each group of the model's items."""
+
+    def __init__(self, model: FactorModel) -> None:
+        self._users, self._items = model.users.factors, model.items.factors
+        items, self._mean_user, self._centre = self._items, model.users.centre, model.items.centre
+        self._spread = np.zeros(items.shape[1], np.float32)  # each column's greatest distance from the centre
+        self._latent = model.latent_columns  # leaving biases out of the distances tightens the bounds
         offsets, radii = np.empty((2, len(items)), np.float32)
         for start in range(0, len(items), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             centred = items[rows] - self._centre
-            offsets[rows], radii[rows] = centred @ self._mean_user, np.sqrt(centred**2 @ self._is_taste)
-            self._reach = np.maximum(self._reach, np.abs(centred).max(axis=0))
+            offsets[rows], radii[rows] = centred @ self._mean_user, np.sqrt(centred**2 @ self._latent)
+            self._spread = np.maximum(self._spread, np.abs(centred).max(axis=0))
         bands = np.array_split(offsets.argsort().astype(np.int32), int((len(items) / _GROUP) ** 0.5) + 1)
         order = np.concatenate([band[radii[band].argsort()] for band in bands])
         self._ungrouped, grouped = np.split(order, [len(items) % _GROUP])
         self._groups = grouped.reshape(-1, _GROUP)
         self._offsets, self._radii = offsets[self._groups].max(axis=1), radii[self._groups].max(axis=1)
 
-    def leaders(self, scores: Floats, vector: Floats, k: int) -> Ints:
-        """The k best of the items that `scores` has as eligible. It gets their scores, and some others'."""
-        ceilings = self._ceilings(vector)
-        queue, index, best = (-ceilings).argsort(), self._ungrouped, self._ungrouped[:0]
+    def top_k(self, scores: Floats, vector: Floats, k: int) -> Ints:
+        """The k best of the items not marked ineligible in `scores`, whose scores are written there."""
+        bounds = self._bounds(vector)
+        queue, index, best = (-bounds).argsort(), self._ungrouped, self._ungrouped[:0]
         gathered, step = 0, 4
         while True:
             index = index[scores[index] != INELIGIBLE]
@@ -59,35 +61,35 @@ class Bounds:
             best = best[top_k(scores[best], k)]
             groups, queue, step = queue[:step], queue[step:], 2 * step
             if len(best) == k:
-                groups = groups[ceilings[groups] >= scores[best[-1]]]
+                groups = groups[bounds[groups] >= scores[best[-1]]]
             if not len(groups):
                 return best
             index = self._groups[groups].ravel()
 
-    def head(self, users: Floats, eligible: Mask) -> "Head":
-        """The part of the catalogue that is most likely to hold the best items of users like these."""
-        queue = (-self._ceilings(users).mean(axis=0)).argsort()
+    def head(self, eligible: Mask) -> "Head":
+        """The part of the catalogue that is most likely to hold a typical user's best items."""
+        queue = (-self._bounds(self._users[:_TYPICAL_USERS]).mean(axis=0)).argsort()
         first, rest = np.split(queue, [int(_HEAD * len(queue))])
         index = np.sort(np.concatenate([self._ungrouped, self._groups[first].ravel()]))
         return Head(
-            self._items, index[eligible[index]], lambda vectors: self._ceilings(vectors)[:, rest].max(axis=1)
+            self._items, index[eligible[index]], lambda vectors: self._bounds(vectors)[:, rest].max(axis=1)
         )
 
-    def _ceilings(self, vectors: Floats) -> Floats:
-        """Of each group, for one vector or for each of a stack of them."""
+    def _bounds(self, vectors: Floats) -> Floats:
+        """The bound of each group, for one vector or for each of a stack of them."""
         apart = np.abs(vectors - self._mean_user)
-        distance, biases = np.sqrt(apart**2 @ self._is_taste), (apart * self._reach) @ (1 - self._is_taste)
-        slack = _SLACK * (np.abs(vectors) + np.abs(self._mean_user)) @ (np.abs(self._centre) + self._reach)
+        distance, biases = np.sqrt(apart**2 @ self._latent), (apart * self._spread) @ (1 - self._latent)
+        slack = _SLACK * (np.abs(vectors) + np.abs(self._mean_user)) @ (np.abs(self._centre) + self._spread)
         common = vectors @ self._centre + biases + slack
-        ceilings: Floats = common[..., None] + self._offsets + distance[..., None] * self._radii
-        return ceilings
+        bounds: Floats = common[..., None] + self._offsets + distance[..., None] * self._radii
+        return bounds
 
 
 class Head:
-    """Pruning for many users at once. One matrix product with the most promising items settles most."""
+    """Pruning for many users at once: a product with the most promising items settles most users' lists."""
 
-    def __init__(self, items: Floats, index: Ints, ceiling_of_rest: Callable[[Floats], Floats]) -> None:
-        self._index, self._ceiling_of_rest = index, ceiling_of_rest
+    def __init__(self, items: Floats, index: Ints, bound_of_rest: Callable[[Floats], Floats]) -> None:
+        self._index, self._bound_of_rest = index, bound_of_rest
         # Every other item, trained or new, maps to one spare column.
         self._factors = items[np.append(index, 0)]
         self._columns = np.full(len(items) + 1, len(index))
@@ -96,15 +98,17 @@ class Head:
     def __len__(self) -> int:
         return len(self._index)
 
-    def leaders(self, vectors: Floats, barred: Sequence[Ints], k: int) -> list[tuple[Ints, Floats] | None]:
+    def shortlists(
+        self, vectors: Floats, excluded: Sequence[Ints], k: int
+    ) -> list[tuple[Ints, Floats] | None]:
         """Items that include each user's k best, with their scores, or None if the rest might do better."""
         scores = np.dot(vectors, self._factors.T)
-        rows = np.repeat(np.arange(len(barred)), [len(items) for items in barred])
-        scores[rows, self._columns.take(np.concatenate(barred), mode="clip")] = scores[:, -1] = INELIGIBLE
+        rows = np.repeat(np.arange(len(excluded)), [len(items) for items in excluded])
+        scores[rows, self._columns.take(np.concatenate(excluded), mode="clip")] = scores[:, -1] = INELIGIBLE
         found: list[tuple[Ints, Floats] | None] = []
-        for row, columns, ceiling in zip(
-            scores, shortlists(scores, k), self._ceiling_of_rest(vectors), strict=True
+        for row, columns, bound in zip(
+            scores, shortlists(scores, k), self._bound_of_rest(vectors), strict=True
         ):
             values = row[columns]
-            found.append((self._index[columns], values) if np.count_nonzero(values > ceiling) >= k else None)
+            found.append((self._index[columns], values) if np.count_nonzero(values > bound) >= k else None)
         return found

@@ -1,4 +1,4 @@
-"""Anything that is wrong with a deployment, in words."""
+"""Alerts: whatever is wrong with a deployment, in sentences for the dashboard."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,23 +18,26 @@ _DECIDED: tuple[runs.Status, ...] = ("published", "held", "refused", "failed")
 
 
 @documented(severity="error", model="default", message="The last training run failed: the disk is full")
-class Trouble(TypedDict):
+class Alert(TypedDict):
     severity: Literal["error", "warning"]
     model: str | None
     """Null if it concerns the whole deployment."""
     message: str
 
 
-def troubles(worker: Worker) -> list[Trouble]:
-    """The errors first."""
+Alert.__name__ = Alert.__qualname__ = "Trouble"  # its released name in OpenAPI, which generated clients use
+
+
+def current_alerts(worker: Worker) -> list[Alert]:
+    """Every alert that holds now, errors first."""
     found = list(_of_worker(worker))
     if not worker.outage:
         with suppress(DatabaseUnavailable):  # the worker is about to notice, and will then report it
             found += _of_store(worker.store)
-    return sorted(found, key=lambda trouble: trouble["severity"] != "error")
+    return sorted(found, key=lambda alert: alert["severity"] != "error")
 
 
-def _of_worker(worker: Worker) -> Iterator[Trouble]:
+def _of_worker(worker: Worker) -> Iterator[Alert]:
     if worker.outage:
         yield _error(f"{_sentence(worker.outage)} Recommendations go on from memory, and writes are refused.")
     elif (lag := worker.models.lag_seconds) > _NOTABLE_LAG_SECONDS:
@@ -43,7 +46,7 @@ def _of_worker(worker: Worker) -> Iterator[Trouble]:
         yield _error(_sentence(cause), name)
 
 
-def _of_store(store: Store) -> Iterator[Trouble]:
+def _of_store(store: Store) -> Iterator[Alert]:
     models, waiting = registry.all_models(store), runs.recent(store, statuses=["queued"])
     if key_values.scheduler_is_running(store):
         if cause := key_values.get(store, key_values.SCHEDULER).get("source_error"):
@@ -59,7 +62,7 @@ def _of_store(store: Store) -> Iterator[Trouble]:
         yield from _of_live_version(store, model)
 
 
-def _of_last_run(store: Store, name: str) -> Iterator[Trouble]:
+def _of_last_run(store: Store, name: str) -> Iterator[Alert]:
     for run in runs.recent(store, name, _DECIDED, limit=1):
         if run.status == "failed":
             yield _error(f"The last training run failed: {run.cause}", name)
@@ -71,7 +74,7 @@ def _was_promoted(store: Store, name: str, number: int | None) -> bool:
     return any(v.version == number and v.promoted_at for v in registry.all_versions(store, name))
 
 
-def _of_live_version(store: Store, model: registry.Model) -> Iterator[Trouble]:
+def _of_live_version(store: Store, model: registry.Model) -> Iterator[Alert]:
     if model.live_version is None:
         return
     if model.pinned:
@@ -83,11 +86,11 @@ def _of_live_version(store: Store, model: registry.Model) -> Iterator[Trouble]:
         yield _warning(warning, model.name)
 
 
-def _error(message: str, model: str | None = None) -> Trouble:
+def _error(message: str, model: str | None = None) -> Alert:
     return {"severity": "error", "model": model, "message": message}
 
 
-def _warning(message: str, model: str | None = None) -> Trouble:
+def _warning(message: str, model: str | None = None) -> Alert:
     return {"severity": "warning", "model": model, "message": message}
 
 

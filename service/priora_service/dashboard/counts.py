@@ -1,7 +1,7 @@
-"""Counts of the interactions that stand, by hour, user and item.
+"""Counts of the stored interactions, by hour, user and item.
 
-They come from the history that is mapped with a model and from its tail, never from SQL. The history is
-counted once, and again after a deletion. NumPy does the work, and leaves the interpreter to recommendations.
+They come from a serving model's saved and recent interactions, never from SQL. The saved ones are counted
+once, and again after a deletion. NumPy does the work, and leaves the interpreter to recommendations.
 """
 
 from collections.abc import Sequence
@@ -12,86 +12,86 @@ import numpy as np
 from priora.data.arrays import Ints
 from priora.data.interactions import Events
 from priora.recommend.state.histories import Histories
-from priora.recommend.state.item_catalogue import Shelf
+from priora.recommend.state.item_catalogue import ItemCatalogue
 from priora_service.dashboard.timeline import Timeline
 
 _EVENTS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class InteractionCounts:
     timeline: Timeline = field(default_factory=Timeline)
     by_user: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     by_item: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
-    def plus(self, events: Events, users: int, items: int) -> "Counts":
-        return Counts(
+    def plus(self, events: Events, users: int, items: int) -> "InteractionCounts":
+        return InteractionCounts(
             self.timeline.plus(events),
-            _tally(self.by_user, events.user_index, users),
-            _tally(self.by_item, events.item_index, items),
+            _add_counts(self.by_user, events.user_index, users),
+            _add_counts(self.by_item, events.item_index, items),
         )
 
 
-class Census:
-    """Items have the shelf's indices. Users have the history's, and newcomers come after."""
+class InteractionCounter:
+    """Keeps the counts current. Users have the saved history's indices, and new users come after."""
 
-    def __init__(self, histories: Histories, shelf: Shelf) -> None:
-        self._histories, self._shelf = histories, shelf
-        self._newcomers: list[str] = []
-        self._tail_users = np.zeros(0, np.int32)  # our index for each of the tail's users
-        self._counts = Counts()
-        self._tail_counted = 0
+    def __init__(self, histories: Histories, catalogue: ItemCatalogue) -> None:
+        self._histories, self._catalogue = histories, catalogue
+        self._new_users: list[str] = []
+        self._recent_users = np.zeros(0, np.int32)  # our index for each user of the recent interactions
+        self._counts = InteractionCounts()
+        self._recent_counted = 0
         self._deletions: tuple[int, int] | None = None
 
     def user_ids(self, indices: Sequence[int]) -> list[str]:
-        saved = self._histories.archive.users
+        saved = self._histories.saved.users
         known = len(saved)
-        return [saved[index] if index < known else self._newcomers[index - known] for index in indices]
+        return [saved[index] if index < known else self._new_users[index - known] for index in indices]
 
-    def count(self) -> Counts:
-        """As of now. One thread at a time may call it."""
-        tail = self._histories.tail
-        deletions, tail_size = (self._histories.drops, int(self._shelf.retired.sum())), tail.size
-        self._meet(tail.user_ids[len(self._tail_users) :])
-        sizes = len(self._histories.archive.users) + len(self._newcomers), self._shelf.size
-        counts, counted = self._counts, self._tail_counted
+    def count(self) -> InteractionCounts:
+        """The counts as of now. One thread at a time may call it."""
+        recent = self._histories.recent
+        deletions, size = (self._histories.deletions, int(self._catalogue.retired.sum())), recent.size
+        self._index_users(recent.user_ids[len(self._recent_users) :])
+        sizes = len(self._histories.saved.users) + len(self._new_users), self._catalogue.size
+        counts, counted = self._counts, self._recent_counted
         if deletions != self._deletions:
             counts, counted = self._count_history(*sizes), 0
         # The last piece may be empty, which still makes room for items that have no interaction.
-        for start in range(counted, tail_size + 1, _EVENTS_AT_ONCE):
-            events = tail.between(start, min(start + _EVENTS_AT_ONCE, tail_size))
-            events = replace(events, user_index=self._tail_users[events.user_index])
-            counts = counts.plus(events.take(~self._shelf.retired[events.item_index]), *sizes)
-        self._counts, self._tail_counted, self._deletions = counts, tail_size, deletions
+        for start in range(counted, size + 1, _EVENTS_AT_ONCE):
+            events = recent.between(start, min(start + _EVENTS_AT_ONCE, size))
+            events = replace(events, user_index=self._recent_users[events.user_index])
+            counts = counts.plus(events.take(~self._catalogue.retired[events.item_index]), *sizes)
+        self._counts, self._recent_counted, self._deletions = counts, size, deletions
         return counts
 
-    def _meet(self, user_ids: list[str]) -> None:
-        saved = self._histories.archive.users
+    def _index_users(self, user_ids: list[str]) -> None:
+        saved = self._histories.saved.users
         rows = saved.rows(user_ids)
         new = (rows < 0).nonzero()[0]
-        rows[new] = len(saved) + len(self._newcomers) + np.arange(len(new))
-        self._newcomers += [user_ids[at] for at in new.tolist()]
-        self._tail_users = np.concatenate([self._tail_users, rows])
+        rows[new] = len(saved) + len(self._new_users) + np.arange(len(new))
+        self._new_users += [user_ids[at] for at in new.tolist()]
+        self._recent_users = np.concatenate([self._recent_users, rows])
 
-    def _count_history(self, users: int, items: int) -> Counts:
-        histories, saved, counts = self._histories, self._histories.archive, Counts()
-        void = np.zeros(len(saved.events), bool)
-        erased, dropped = histories.erased.copy(), histories.dropped.copy()
-        for user_id in erased | dropped.keys():
+    def _count_history(self, users: int, items: int) -> InteractionCounts:
+        histories, saved, counts = self._histories, self._histories.saved, InteractionCounts()
+        deleted = np.zeros(len(saved.events), bool)
+        erased, deleted_items = histories.erased.copy(), histories.deleted_items.copy()
+        for user_id in erased | deleted_items.keys():
             if (row := saved.users.row(user_id)) is not None:
                 rows = slice(*saved.indptr[row : row + 2])
-                met = histories.shelf_index[saved.events.item_index[rows]]
-                void[rows] = user_id in erased or np.isin(met, list(dropped[user_id]))
-        for start in range(0, len(void), _EVENTS_AT_ONCE):
+                met = histories.catalogue_index[saved.events.item_index[rows]]
+                deleted[rows] = user_id in erased or np.isin(met, list(deleted_items[user_id]))
+        for start in range(0, len(deleted), _EVENTS_AT_ONCE):
             rows = slice(start, start + _EVENTS_AT_ONCE)
             events = saved.events.take(rows)
-            events = replace(events, item_index=histories.shelf_index.take(events.item_index))
-            lost = void[rows] | self._shelf.retired.take(events.item_index)
+            events = replace(events, item_index=histories.catalogue_index.take(events.item_index))
+            lost = deleted[rows] | self._catalogue.retired.take(events.item_index)
             counts = counts.plus(events.take(~lost) if lost.any() else events, users, items)
         return counts
 
 
-def _tally(earlier: Ints, indices: Ints, size: int) -> Ints:
+def _add_counts(earlier: Ints, indices: Ints, size: int) -> Ints:
     counts = np.bincount(indices, minlength=size)
     counts[: len(earlier)] += earlier
     return counts

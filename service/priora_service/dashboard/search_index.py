@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from priora.data.arrays import Ints, Mask, with_room
+from priora.data.arrays import Ints, Mask, ensure_rows
 from priora.scoring.top_k import INELIGIBLE, top_k
 
 _ACCENTS = dict.fromkeys(range(0x300, 0x370))
 
 
-class Directory:
+class SearchIndex:
     """A text for each index. They are one NumPy array, so that a search runs outside the interpreter."""
 
     def __init__(self) -> None:
@@ -20,7 +20,7 @@ class Directory:
 
     def extend(self, texts: Iterable[str]) -> None:
         new = [_plain(text) for text in texts]
-        self._texts = with_room(self._texts, self.size + len(new))
+        self._texts = ensure_rows(self._texts, self.size + len(new))
         self._texts[self.size : self.size + len(new)] = new
         self.size += len(new)
 
@@ -28,7 +28,7 @@ class Directory:
         self._texts[index] = _plain(text)
 
     def find(self, query: str, weights: Ints, eligible: Mask, k: int) -> list[int]:
-        """The k weightiest that hold every word of the query. One whose first line is the query leads."""
+        """The k texts of highest weight that hold every word of the query. An exact first line leads."""
         texts, query = self._texts[: len(eligible)], _plain(query).strip()
         for word in set(query.split()):
             eligible = eligible & (np.strings.find(texts, word) >= 0)

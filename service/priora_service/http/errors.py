@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import NotRequired
 
+from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
-from pydantic_core import to_json
+from pydantic_core import ErrorDetails, to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from typing_extensions import TypedDict
@@ -42,13 +43,15 @@ class Problem(TypedDict):
 
 
 def response_to(error: Exception) -> Response | None:
-    """None if the error is not the caller's to understand, but a fault of ours."""
+    """The response for an error that the caller can act on, or None for a bug of ours."""
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
+        detail = "there is no such route; /docs lists them" if error.status_code == 404 else error.detail
+        return problem(error.status_code, detail, error.headers)
+    if isinstance(error, RequestValidationError):  # FastAPI puts "query" or "body" before each field's name
+        return _invalid([_fault(e, e["loc"][1:]) for e in error.errors()[:_MOST_FAULTS]])
     if isinstance(error, ValidationError):
-        faults = _faults(error)
-        detail = "; ".join(": ".join(filter(None, [f["field"], f["message"]])) for f in faults)
-        return problem(HTTPStatus.UNPROCESSABLE_ENTITY, detail, faults=faults)
+        found = error.errors(include_url=False, include_context=False, include_input=False)
+        return _invalid([_fault(e, e["loc"]) for e in found[:_MOST_FAULTS]])
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None)
     return None if status is None else problem(status, str(error))
 
@@ -64,13 +67,12 @@ def problem(
     return Response(to_json(body), status, headers, MEDIA_TYPE)
 
 
-def _faults(error: ValidationError) -> list[Fault]:
-    """The input is left out: it may be huge, or impossible to write as JSON."""
-    found = error.errors(include_url=False, include_context=False, include_input=False)
-    return [
-        Fault(
-            field=".".join(map(str, e["loc"]))[:200],
-            message=_PLAINER.get(e["type"], e["msg"].removeprefix("Value error, ")),
-        )
-        for e in found[:_MOST_FAULTS]
-    ]
+def _invalid(faults: Sequence[Fault]) -> Response:
+    detail = "; ".join(": ".join(filter(None, [fault["field"], fault["message"]])) for fault in faults)
+    return problem(HTTPStatus.UNPROCESSABLE_ENTITY, detail, faults=faults)
+
+
+def _fault(error: ErrorDetails, location: Sequence[int | str]) -> Fault:
+    """One invalid field. Its input is left out: it may be huge, or impossible to write as JSON."""
+    message = _PLAINER.get(error["type"], error["msg"].removeprefix("Value error, "))
+    return Fault(field=".".join(map(str, location))[:200], message=message)

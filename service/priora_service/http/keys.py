@@ -1,7 +1,7 @@
 """Who may call what: API keys, and the protection of a service that has none yet."""
 
 import ipaddress
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from http import HTTPStatus
 from typing import get_args
@@ -11,7 +11,8 @@ from starlette.exceptions import HTTPException
 
 from priora.config.service import Keyless
 from priora.errors import DatabaseUnavailable
-from priora.store.keys import Key, Scope, digest
+from priora.store.keys import Scope, digest
+from priora_service.live.worker import Worker
 
 STATIC = "/static/"
 _PUBLIC = {"/", "/health/live", "/health/ready", "/docs", "/openapi.json"}
@@ -20,53 +21,37 @@ _ADVICE = "`priora keys create NAME` makes one"
 
 
 def is_public(path: str) -> bool:
-    """The probes, and pages that hold no data."""
+    """Whether a path needs no key: the probes, and pages that hold no data."""
     return path in _PUBLIC or path.startswith(STATIC)
 
 
-class Keyring:
-    def __init__(self, keyless: Keyless) -> None:
-        self._keyless = keyless
-        self._scopes: dict[str, Scope] | None = None
-        self._any_key = False
+def authorize(worker: Worker, headers: Mapping[bytes, bytes], needed: Scope) -> None:
+    """Raise unless a request with these headers may do what needs this scope."""
+    if worker.key_scopes is None:
+        raise DatabaseUnavailable("the database is unavailable, and the API keys have not been read yet")
+    if not worker.has_had_keys and worker.settings.keyless != "closed":
+        return _refuse_other_sites(headers, worker.settings.keyless)
+    kind, _, token = headers.get(b"authorization", b"").partition(b" ")
+    secret = (token if kind.lower() == b"bearer" else headers.get(b"x-api-key", b"")).strip()
+    scope = worker.key_scopes.get(digest(secret.decode("latin-1")))
+    if scope is None:
+        detail = "this API key is unknown or revoked" if secret else "send Authorization: Bearer KEY"
+        raise HTTPException(HTTPStatus.UNAUTHORIZED, f"{detail}; {_ADVICE}", {"WWW-Authenticate": "Bearer"})
+    if _RANKS[scope] < _RANKS[needed]:
+        raise HTTPException(HTTPStatus.FORBIDDEN, f"this needs the {needed} scope; the key has {scope}")
+    return None
 
-    def update(self, keys: Iterable[Key]) -> None:
-        listed = list(keys)
-        self._any_key |= bool(listed)
-        self._scopes = {key.digest: key.scope for key in listed if key.revoked_at is None}
 
-    def admit(self, headers: Mapping[bytes, bytes], needed: Scope) -> None:
-        """Raise unless a request with these headers may do what needs this scope."""
-        if self._scopes is None:
-            raise DatabaseUnavailable("the database is unavailable, and the API keys have not been read yet")
-        if not self._any_key and self._keyless != "closed":
-            return self._keep_web_pages_out(headers)
-        kind, _, token = headers.get(b"authorization", b"").partition(b" ")
-        secret = (token if kind.lower() == b"bearer" else headers.get(b"x-api-key", b"")).strip()
-        scope = self._scopes.get(digest(secret.decode("latin-1")))
-        if scope is None:
-            detail = "this API key is unknown or revoked" if secret else "send Authorization: Bearer KEY"
-            raise HTTPException(
-                HTTPStatus.UNAUTHORIZED, f"{detail}; {_ADVICE}", {"WWW-Authenticate": "Bearer"}
-            )
-        if _RANKS[scope] < _RANKS[needed]:
-            raise HTTPException(HTTPStatus.FORBIDDEN, f"this needs the {needed} scope; the key has {scope}")
-        return None
-
-    def _keep_web_pages_out(self, headers: Mapping[bytes, bytes]) -> None:
-        """A page in the user's browser can reach loopback, from its own site or by rebinding its name."""
-        host, origin = headers.get(b"host", b""), headers.get(b"origin")
-        site = headers.get(b"sec-fetch-site", b"none")
-        if (origin and origin.partition(b"://")[2] != host) or site not in (b"none", b"same-origin"):
-            raise HTTPException(
-                HTTPStatus.FORBIDDEN, f"a request from another site needs an API key; {_ADVICE}"
-            )
-        is_browser = origin or b"referer" in headers or headers.get(b"user-agent", b"").startswith(b"Mozilla")
-        if (is_browser or self._keyless == "local") and _is_public_name(host):
-            detail = (
-                f"a request by a domain name needs an API key, unlike one by address or localhost; {_ADVICE}"
-            )
-            raise HTTPException(HTTPStatus.FORBIDDEN, detail)
+def _refuse_other_sites(headers: Mapping[bytes, bytes], keyless: Keyless) -> None:
+    """Keep web pages out. One in the user's browser can reach loopback, directly or by DNS rebinding."""
+    host, origin = headers.get(b"host", b""), headers.get(b"origin")
+    site = headers.get(b"sec-fetch-site", b"none")
+    if (origin and origin.partition(b"://")[2] != host) or site not in (b"none", b"same-origin"):
+        raise HTTPException(HTTPStatus.FORBIDDEN, f"a request from another site needs an API key; {_ADVICE}")
+    is_browser = origin or b"referer" in headers or headers.get(b"user-agent", b"").startswith(b"Mozilla")
+    if (is_browser or keyless == "local") and _is_public_name(host):
+        detail = "a request by a domain name needs an API key, unlike one by address or localhost"
+        raise HTTPException(HTTPStatus.FORBIDDEN, f"{detail}; {_ADVICE}")
 
 
 @lru_cache(64)

@@ -20,7 +20,7 @@ from priora.store import key_values
 from priora.store.database import Store
 from priora.store.interactions import positions
 from priora.store.models import registry, runs
-from priora_service.live.models import LiveModels
+from priora_service.live.worker import Worker
 
 DIRECTORY_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -77,15 +77,16 @@ class Metrics:
         if self._is_on:
             self._answers_of(model, source).inc(count)
 
-    def observe_worker(self, models: LiveModels, database_is_up: bool) -> None:
-        self._database.set(database_is_up)
+    def observe_worker(self, worker: Worker) -> None:
+        models = worker.models
+        self._database.set(worker.outage is None)
         self._lag.set(models.lag_seconds)
-        for name, knowledge in models.serving.items():
-            self._version.labels(name).set(knowledge.version or 0)
+        for name, model in models.serving.items():
+            self._version.labels(name).set(model.version or 0)
             self._refused.labels(name).set(name in models.refused)
 
     def exposition(self, store: Store | None) -> bytes:
-        """`store` is None while the database is down, so that the scrape that says so is not held up."""
+        """The text of a scrape. `store` is None while the database is down, so that it is not held up."""
         if not self._is_on:
             raise NotFound("the `metrics` setting is off")
         scraped = CollectorRegistry()
@@ -132,7 +133,7 @@ class _Deployment(Collector):
 
 
 def _forget_dead_workers(directory: Path) -> None:
-    """Their counts stay in the totals, but their gauges would never change again."""
+    """Drop the gauges of workers that have exited. Their counts stay in the totals."""
     for pid in {int(file.stem.rpartition("_")[2]) for file in directory.glob("gauge_live*.db")}:
         try:
             os.kill(pid, 0)

@@ -1,9 +1,9 @@
-"""Which questions take so little time that handing them to a thread would be most of their cost."""
+"""Which queries take so little time that handing them to a thread would be most of their cost."""
 
 from collections.abc import Sized
 
 from priora.recommend.queries import ListQuery, PredictionQuery, PreferenceQuery, Query, SessionQuery
-from priora.recommend.state.serving_model import Knowledge
+from priora.recommend.state.serving_model import ServingModel
 
 # Each of these is about a millisecond of work.
 _FACTORS = 4_000_000
@@ -11,10 +11,10 @@ _ENTRIES = 200
 _EVENTS = 3_000
 
 
-def is_quick(knowledge: Knowledge, query: Query) -> bool:
+def is_quick(model: ServingModel, query: Query) -> bool:
     session: Sized = ()
     if type(query) is ListQuery or type(query) is SessionQuery:
-        factors = knowledge.shelf.size * max(knowledge.model.items.factors.shape[1], 16)
+        factors = model.catalogue.size * max(model.factor_model.items.factors.shape[1], 16)
         if query.strategy != "best" or query.diversity or factors > _FACTORS:
             return False
         entries = query.k + len(query.exclude) + len(query.cursor or "") // 8
@@ -27,4 +27,4 @@ def is_quick(knowledge: Knowledge, query: Query) -> bool:
         entries = 2
     else:
         return False
-    return entries <= _ENTRIES and knowledge.people.cost(query.user_id, session) <= _EVENTS
+    return entries <= _ENTRIES and model.users.cost(query.user_id, session) <= _EVENTS

@@ -8,6 +8,7 @@ import numpy as np
 
 from priora.data.changes import Changes
 from priora.data.interactions import Events, Interaction
+from priora.data.vocabulary import encode_ids
 from priora.store.database import Store
 from priora.store.interactions import log
 from priora.store.interactions.log import Receipt
@@ -58,15 +59,9 @@ class GroupCommit:
 
 def _as_changes(rows: Sequence[Interaction], position: int) -> Changes:
     user_ids, item_ids, names, ratings, timestamps, _ = zip(*rows, strict=True)
-    users, user_index = _numbered(user_ids)
-    items, item_index = _numbered(item_ids)
-    event_names, event_index = _numbered([name or "" for name in names])
+    users, user_index = encode_ids(user_ids)
+    items, item_index = encode_ids(item_ids)
+    event_names, event_index = encode_ids([name or "" for name in names])
     rating, timestamp = np.array(ratings, np.float32), np.array(timestamps, np.int64)
     events = Events(user_index, item_index, event_index, rating, timestamp, event_names)
     return Changes(position, (), users, items, events, np.arange(position - len(rows), position) + 1, (), ())
-
-
-def _numbered(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    numbers: dict[str, int] = {}
-    index = np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int32)
-    return list(numbers), index

@@ -1,4 +1,4 @@
-"""The knowledge that a worker answers from, for each named model, and how it is kept current."""
+"""The serving models of one worker: loading the live versions, and keeping them up to date with the log."""
 
 import logging
 import threading
@@ -8,55 +8,58 @@ from collections.abc import Sequence
 from priora.config.settings import DEFAULT_MODEL, Settings
 from priora.data.changes import Changes
 from priora.errors import BrokenModel
-from priora.recommend.state.serving_model import Knowledge
+from priora.recommend.state.serving_model import ServingModel
 from priora.store.database import Store
 from priora.store.interactions import positions
 from priora.store.models import registry
 from priora.store.reading import loading
 
 _RETRY_SECONDS = 10
-_ABSORB_WAITS_SECONDS = 0.02
+_APPLY_WAIT_SECONDS = 0.02
 
 logger = logging.getLogger(__name__)
 
 
 class LiveModels:
-    """Its methods block. A request takes its model out of `serving` once, so a swap cannot split it."""
+    """The served version of each named model. The methods block.
+
+    A request takes its model out of `serving` once, so a swap cannot split it.
+    """
 
     def __init__(self, settings: Settings, store: Store) -> None:
-        self.serving: dict[str, Knowledge] = {}
+        self.serving: dict[str, ServingModel] = {}
         self.refused: dict[str, str] = {}  # why a model's live version is not the one that is served
-        self.asked_for: set[str] = set()  # untrained models to serve, even though others are trained
+        self.requested: set[str] = set()  # untrained models to serve, even though others are trained
         self._settings, self._store = settings, store
         self._loaded: dict[str, str | None] = {}  # the directory that each is served from
         self._retry_at: dict[str, tuple[str, float]] = {}  # files may be mended, or a mount come back
-        self._level_at = time.monotonic()
+        self._caught_up_at = time.monotonic()
         self._loading, self._updating = threading.Lock(), threading.Lock()
 
     @property
     def position(self) -> int:
-        """Every model includes the log up to here."""
-        return min((knowledge.position for knowledge in self.serving.values()), default=0)
+        """The position of the log that every model has reached."""
+        return min((model.position for model in self.serving.values()), default=0)
 
     @property
     def lag_seconds(self) -> float:
-        return time.monotonic() - self._level_at
+        return time.monotonic() - self._caught_up_at
 
     def catch_up(self) -> None:
         started, latest = time.monotonic(), positions.latest(self._store)
         with self._updating:
-            for knowledge in self.serving.values():
-                if knowledge.position < latest:
-                    loading.catch_up(self._store, knowledge)
-        self._level_at = started
+            for model in self.serving.values():
+                if model.position < latest:
+                    loading.catch_up(self._store, model)
+        self._caught_up_at = started
 
-    def absorb(self, changes: Changes, after: int) -> None:
+    def apply_own(self, changes: Changes, after: int) -> None:
         """Apply what this worker has just written without reading it back, if nothing came in between."""
-        if self._updating.acquire(timeout=_ABSORB_WAITS_SECONDS):
+        if self._updating.acquire(timeout=_APPLY_WAIT_SECONDS):
             try:
-                for knowledge in self.serving.values():
-                    if knowledge.position == after:
-                        knowledge.apply(changes)
+                for model in self.serving.values():
+                    if model.position == after:
+                        model.apply(changes)
             finally:
                 self._updating.release()
 
@@ -68,16 +71,16 @@ class LiveModels:
                 if self._loaded.get(name) == directory:
                     self.refused.pop(name, None)
                 elif self._is_due(name, directory):
-                    self._try(name, version, directory)
+                    self._try_to_install(name, version, directory)
             # Without a model the whole log is held in memory, so that is done only where it is wanted.
-            for name in (self.asked_for | (set() if live else {DEFAULT_MODEL})) - self.serving.keys():
+            for name in (self.requested | (set() if live else {DEFAULT_MODEL})) - self.serving.keys():
                 self._install(name, None)
 
     def _is_due(self, name: str, directory: str) -> bool:
         failed, retry_at = self._retry_at.get(name, (None, 0))
         return failed != directory or time.monotonic() >= retry_at
 
-    def _try(self, name: str, version: int, directory: str) -> None:
+    def _try_to_install(self, name: str, version: int, directory: str) -> None:
         try:
             self._install(name, (version, directory))
             self.refused.pop(name, None)
@@ -100,11 +103,11 @@ class LiveModels:
         return self._install(name, None)
 
     def _install(self, name: str, live: tuple[int, str] | None) -> None:
-        knowledge = loading.load(self._store, self._settings, name, live)
-        loading.catch_up(self._store, knowledge)  # most of what arrived meanwhile, before others must wait
+        model = loading.load(self._store, self._settings, name, live)
+        loading.catch_up(self._store, model)  # most of what arrived meanwhile, before others must wait
         with self._updating:
-            loading.catch_up(self._store, knowledge)
-            self.serving = {**self.serving, name: knowledge}
+            loading.catch_up(self._store, model)
+            self.serving = {**self.serving, name: model}
         self._loaded[name] = live and live[1]
-        what = f"version {knowledge.version}" if live else "what is popular, with no version"
-        logger.info(f"model {name!r} serves {what}", extra={"model": name, "version": knowledge.version})
+        what = f"version {model.version}" if live else "what is popular, with no version"
+        logger.info(f"model {name!r} serves {what}", extra={"model": name, "version": model.version})

@@ -12,13 +12,11 @@ from priora.data.interactions import Interaction
 from priora.errors import DatabaseUnavailable, InvalidInput
 from priora.processors import available_threads
 from priora.recommend.queries import Query
-from priora.recommend.state.serving_model import Knowledge
+from priora.recommend.state.serving_model import ServingModel
 from priora.store import keys
 from priora.store.database import Store
 from priora.store.interactions.log import Receipt
 from priora.store.reading.loading import require_model
-from priora_service.http.keys import Keyring
-from priora_service.http.metrics import Metrics
 from priora_service.live.cost import is_quick
 from priora_service.live.group_commit import GroupCommit
 from priora_service.live.models import LiveModels
@@ -26,7 +24,7 @@ from priora_service.live.models import LiveModels
 Q = TypeVar("Q", bound=Query)
 A = TypeVar("A")
 
-_TAIL_SECONDS = 0.1
+_LOG_SECONDS = 0.1
 _REGISTRY_SECONDS = 0.2
 _WRITE_WAITS_SECONDS = 0.25
 
@@ -34,56 +32,59 @@ logger = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, settings: Settings, store: Store) -> None:
+    """The models, API keys and threads of one process. `on_status` is called several times a second."""
+
+    def __init__(self, settings: Settings, store: Store, on_status: Callable[["Worker"], None]) -> None:
         self.settings, self.store = settings, store
         self.models = LiveModels(settings, store)
-        self.keyring = Keyring(settings.keyless)
-        self.metrics = Metrics(settings.metrics)
-        self.is_warm = False
+        self.key_scopes: dict[str, keys.Scope] | None = None  # by digest; None until they have been read
+        self.has_had_keys = False
+        self.is_ready = False
         self.outage: str | None = None  # why the database could not be read at the last try
         # Large bodies take turns. Side by side they would only keep the interpreter from the writer.
         self.parser = ThreadPoolExecutor(1, "priora-parser")
-        self._writer = GroupCommit(store, self.models.absorb)
+        self._on_status = on_status
+        self._writer = GroupCommit(store, self.models.apply_own)
         self._reading, self._swapping = asyncio.Lock(), asyncio.Lock()
         self._unread: dict[str, int] = {}  # users whose acknowledged writes are stuck behind a long read
-        self._background = ThreadPoolExecutor(3, "priora-follower")  # one for each duty
+        self._background = ThreadPoolExecutor(3, "priora-follower")  # one for each job
         self._heavy = ThreadPoolExecutor(2 + available_threads(), "priora-scorer")
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self._read_keys()
-        duties = {
+        jobs = {
             self._follow_registry: _REGISTRY_SECONDS,
-            self._follow_log: _TAIL_SECONDS,
+            self._follow_log: _LOG_SECONDS,
             self._read_keys: _REGISTRY_SECONDS,
         }
-        tasks = [asyncio.create_task(self._repeat(duty, seconds)) for duty, seconds in duties.items()]
+        tasks = [asyncio.create_task(self._repeat(job, seconds)) for job, seconds in jobs.items()]
         try:
             yield
         finally:
             for task in tasks:
                 task.cancel()
 
-    async def answer(self, question: Callable[[Knowledge, Q], A], query: Q) -> A:
-        """Small work is done on the spot, as a thread would double its cost. The rest goes to one."""
-        knowledge = self.models.serving.get(query.model)
-        if knowledge is None or query.after > knowledge.position or self._unread:
-            knowledge = await self.knowledge(query)
-        if is_quick(knowledge, query):
-            return question(knowledge, query)
-        return await asyncio.wrap_future(self._heavy.submit(question, knowledge, query))
+    async def answer(self, function: Callable[[ServingModel, Q], A], query: Q) -> A:
+        """Run a function of the recommender: in a thread, unless a thread would double its cost."""
+        model = self.models.serving.get(query.model)
+        if model is None or query.after > model.position or self._unread:
+            model = await self._model_for(query)
+        if is_quick(model, query):
+            return function(model, query)
+        return await asyncio.wrap_future(self._heavy.submit(function, model, query))
 
-    async def knowledge(self, query: Query) -> Knowledge:
+    async def _model_for(self, query: Query) -> ServingModel:
         """The model asked for, once it includes the writes that the query has to see."""
         if query.model not in self.models.serving:
             await asyncio.to_thread(require_model, self.store, self.settings, query.model)
-            self.models.asked_for = self.models.asked_for | {query.model}
+            self.models.requested = self.models.requested | {query.model}
             await self.swap()
-        await self.reach(max(query.after, self._unread.get(getattr(query, "user_id", ""), 0)))
-        knowledge = self.models.serving[query.model]
-        if query.after > knowledge.position:
-            raise InvalidInput(f"after: the log has only reached position {knowledge.position}")
-        return knowledge
+        await self._catch_up_to(max(query.after, self._unread.get(getattr(query, "user_id", ""), 0)))
+        model = self.models.serving[query.model]
+        if query.after > model.position:
+            raise InvalidInput(f"after: the log has only reached position {model.position}")
+        return model
 
     async def append(self, interactions: Sequence[Interaction]) -> Receipt:
         receipt = await self._writer.append(interactions)
@@ -92,11 +93,11 @@ class Worker:
         return receipt
 
     async def include(self, position: int) -> None:
-        """Take in a committed write. Should the database fail just now, the write has still succeeded."""
+        """Apply a committed write to the models. If the database fails now, the write still stands."""
         with suppress(DatabaseUnavailable):
-            await self.reach(position)
+            await self._catch_up_to(position)
 
-    async def reach(self, position: int) -> None:
+    async def _catch_up_to(self, position: int) -> None:
         if position > self.models.position:
             async with self._reading:
                 if position > self.models.position:
@@ -107,7 +108,7 @@ class Worker:
             await self._in_background(self.models.swap)
 
     async def _include_soon(self, position: int, user_ids: Iterable[str]) -> None:
-        """A large import in the tail holds up these users' reads, and not the acknowledgement."""
+        """As `include`, with a short wait. Behind a large import, it is these users' reads that wait."""
         _, late = await asyncio.wait(
             [asyncio.create_task(self.include(position))], timeout=_WRITE_WAITS_SECONDS
         )
@@ -121,16 +122,18 @@ class Worker:
 
     async def _follow_registry(self) -> None:
         await self.swap()
-        self.is_warm = True
+        self.is_ready = True
 
     async def _read_keys(self) -> None:
-        """It is the one duty that is always quick, so it also tells whether the database is there."""
+        """Reload the API keys. This job is always quick, so it also tells whether the database is up."""
         try:
-            self.keyring.update(await self._in_background(lambda: keys.all_keys(self.store)))
+            found = await self._in_background(lambda: keys.all_keys(self.store))
+            self.has_had_keys |= bool(found)
+            self.key_scopes = {key.digest: key.scope for key in found if key.revoked_at is None}
             self._note_outage(None)
         except DatabaseUnavailable as error:
             self._note_outage(str(error))
-        self.metrics.observe_worker(self.models, self.outage is None)
+        self._on_status(self)
 
     def _note_outage(self, outage: str | None) -> None:
         if outage and not self.outage:
@@ -142,11 +145,11 @@ class Worker:
     async def _in_background(self, work: Callable[[], A]) -> A:
         return await asyncio.wrap_future(self._background.submit(work))
 
-    async def _repeat(self, duty: Callable[[], Awaitable[None]], seconds: float) -> None:
+    async def _repeat(self, job: Callable[[], Awaitable[None]], seconds: float) -> None:
         while True:
             try:
                 with suppress(DatabaseUnavailable):
-                    await duty()
+                    await job()
             except Exception:
                 logger.exception("background work failed and will be tried again")
                 await asyncio.sleep(5)

@@ -17,7 +17,7 @@ from priora.recommend.queries import Input, example
 from priora.store import catalogue
 from priora.store.database import Store
 from priora.store.interactions import log
-from priora_service.http.routing import Here, InQuery, router
+from priora_service.http.routing import InQuery, WorkerDep, router
 from priora_service.live.worker import Worker
 from priora_service.routes.schemas import Deleted, OneOrMany, deleted, moment
 
@@ -67,19 +67,23 @@ class User(TypedDict):
 
 
 @writes.put("/v1/items")
-async def put_items(worker: Here, items: Annotated[list[ItemEdit], OneOrMany(ItemEdit), Body()]) -> Accepted:
+async def put_items(
+    worker: WorkerDep, items: Annotated[list[ItemEdit], OneOrMany(ItemEdit), Body()]
+) -> Accepted:
     """Add or change one item or an array of them. An omitted field stays, and null clears it."""
     return await _put(worker, data.Item, items)
 
 
 @writes.put("/v1/users")
-async def put_users(worker: Here, users: Annotated[list[UserEdit], OneOrMany(UserEdit), Body()]) -> Accepted:
+async def put_users(
+    worker: WorkerDep, users: Annotated[list[UserEdit], OneOrMany(UserEdit), Body()]
+) -> Accepted:
     """Add or change one user or an array of them. An omitted field stays, and null clears it."""
     return await _put(worker, data.User, users)
 
 
 @reads.get("/v1/items")
-def get_item(worker: Here, query: InQuery[WhichItem]) -> Item:
+def get_item(worker: WorkerDep, query: InQuery[WhichItem]) -> Item:
     """An item that has been put, or that has an interaction."""
     item = _get(worker.store, data.Item, query.item_id)
     return {
@@ -92,20 +96,20 @@ def get_item(worker: Here, query: InQuery[WhichItem]) -> Item:
 
 
 @reads.get("/v1/users")
-def get_user(worker: Here, query: InQuery[WhichUser]) -> User:
+def get_user(worker: WorkerDep, query: InQuery[WhichUser]) -> User:
     """A user who has been put, or who has an interaction."""
     user = _get(worker.store, data.User, query.user_id)
     return {"user_id": user.user_id, "tags": list(user.tags)}
 
 
 @writes.delete("/v1/items")
-async def delete_item(worker: Here, query: InQuery[WhichItem]) -> Deleted:
+async def delete_item(worker: WorkerDep, query: InQuery[WhichItem]) -> Deleted:
     """Delete an item and its interactions. It stays out of every list until it is put again."""
     return await _delete(worker, catalogue.delete_item, query.item_id)
 
 
 @writes.delete("/v1/users")
-async def erase_user(worker: Here, query: InQuery[WhichUser]) -> Deleted:
+async def erase_user(worker: WorkerDep, query: InQuery[WhichUser]) -> Deleted:
     """Erase a user, their tags and their interactions from the database and from every answer."""
     return await _delete(worker, catalogue.erase_user, query.user_id)
 

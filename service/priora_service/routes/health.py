@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from priora.recommend.answers import documented
-from priora_service.http.routing import Here, router
+from priora_service.http.routing import MetricsDep, WorkerDep, router
 
 reads = router("Health", "read")
 
@@ -26,21 +26,21 @@ class Readiness(Liveness):
 
 
 @reads.get("/health/live")
-async def check_liveness(worker: Here) -> Liveness:
+async def check_liveness() -> Liveness:
     return {"status": "ok"}
 
 
 @reads.get("/health/ready")
-async def check_readiness(worker: Here) -> Readiness:
+async def check_readiness(worker: WorkerDep) -> Readiness:
     """200 once the live models are loaded and caught up with the log, even if there are none."""
-    if not worker.is_warm:
+    if not worker.is_ready:
         raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, "the models are still loading")
     return {"status": "ok", "database": worker.outage is None}
 
 
 @reads.get("/metrics", response_class=PlainTextResponse)
-async def get_metrics(worker: Here) -> PlainTextResponse:
+async def get_metrics(worker: WorkerDep, metrics: MetricsDep) -> PlainTextResponse:
     """For Prometheus. The figures cover every worker of this service."""
-    worker.metrics.observe_worker(worker.models, worker.outage is None)
-    text = await asyncio.to_thread(worker.metrics.exposition, None if worker.outage else worker.store)
+    metrics.observe_worker(worker)
+    text = await asyncio.to_thread(metrics.exposition, None if worker.outage else worker.store)
     return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -14,7 +14,7 @@ from priora.data.interactions import Interaction as Row
 from priora.recommend.answers import documented
 from priora.recommend.queries import Input, Length, Position, example
 from priora.store.interactions import log
-from priora_service.http.routing import Here, InQuery, router
+from priora_service.http.routing import InQuery, MetricsDep, WorkerDep, router
 from priora_service.routes.schemas import Deleted, OneOrMany, deleted, moment
 
 reads, writes = router("Interactions", "read"), router("Interactions", "write")
@@ -75,7 +75,9 @@ class Interactions(TypedDict):
 
 @writes.post("/v1/interactions")
 async def add_interactions(
-    worker: Here, interactions: Annotated[list[Interaction], OneOrMany(Interaction), Body()]
+    worker: WorkerDep,
+    metrics: MetricsDep,
+    interactions: Annotated[list[Interaction], OneOrMany(Interaction), Body()],
 ) -> Receipt:
     """Store one interaction or an array of them, all or nothing. The answer comes once they are committed."""
     now = clock.now()
@@ -84,18 +86,18 @@ async def add_interactions(
         for i in interactions
     ]
     accepted, duplicates, position = await worker.append(rows)
-    worker.metrics.interactions.inc(accepted)
+    metrics.interactions.inc(accepted)
     return {"accepted": accepted, "duplicates": duplicates, "position": position}
 
 
 @reads.get("/v1/interactions")
-def find_interactions(worker: Here, query: InQuery[Search]) -> Interactions:
+def find_interactions(worker: WorkerDep, query: InQuery[Search]) -> Interactions:
     """The interactions that match all that is given, the last stored first."""
     return {"interactions": [_stored(*found) for found in log.find(worker.store, **dict(query))]}
 
 
 @writes.delete("/v1/interactions")
-async def delete_interactions(worker: Here, query: InQuery[Selection]) -> Deleted:
+async def delete_interactions(worker: WorkerDep, query: InQuery[Selection]) -> Deleted:
     """Delete the interactions that match all that is given. The users and the items stay."""
     outcome = await asyncio.to_thread(log.delete, worker.store, **dict(query))
     await worker.include(outcome.position)

@@ -16,7 +16,7 @@ from priora.store import key_values
 from priora.store.database import Store
 from priora.store.models import registry, runs
 from priora.store.reading.loading import require_model
-from priora_service.http.routing import Here, InQuery, router
+from priora_service.http.routing import InQuery, WorkerDep, router
 from priora_service.live.worker import Worker
 from priora_service.routes.schemas import moment
 
@@ -119,40 +119,40 @@ class TrainingRuns(TypedDict):
 
 
 @reads.get("/v1/models")
-def list_models(worker: Here, query: InQuery[ModelSearch]) -> Models:
+def list_models(worker: WorkerDep, query: InQuery[ModelSearch]) -> Models:
     """Each model with its versions, their metrics and the gate's verdicts."""
     names = [query.model] if query.model else [model.name for model in registry.all_models(worker.store)]
     return {"models": [_model(worker, name) for name in names]}
 
 
 @administration.post("/v1/models/promote")
-async def promote(worker: Here, which: WhichVersion) -> Model:
+async def promote(worker: WorkerDep, which: WhichVersion) -> Model:
     """Make a version live, whatever the gate said. By default, the newest that passed. It ends a rollback."""
     return await _make_live(worker, registry.promote, which)
 
 
 @administration.post("/v1/models/rollback")
-async def roll_back(worker: Here, which: WhichVersion) -> Model:
+async def roll_back(worker: WorkerDep, which: WhichVersion) -> Model:
     """Go back to a version, by default the one that was live before, and stay there until released."""
     return await _make_live(worker, registry.roll_back, which)
 
 
 @administration.post("/v1/models/release")
-def release(worker: Here, which: WhichModel) -> Model:
+def release(worker: WorkerDep, which: WhichModel) -> Model:
     """End a rollback, so that the next version to pass the gate goes live."""
     registry.release(worker.store, which.model)
     return _model(worker, which.model)
 
 
 @administration.post("/v1/models/prune")
-def prune(worker: Here, pruning: Pruning) -> Pruned:
+def prune(worker: WorkerDep, pruning: Pruning) -> Pruned:
     """Delete old versions and their files. The live one always stays."""
     keep = pruning.keep or worker.settings.keep_versions
     return {"deleted_versions": registry.prune(worker.store, pruning.model, keep)}
 
 
 @reads.get("/v1/training-runs")
-def list_training_runs(worker: Here, query: InQuery[RunSearch]) -> TrainingRuns:
+def list_training_runs(worker: WorkerDep, query: InQuery[RunSearch]) -> TrainingRuns:
     """The newest first, with the state of the scheduler."""
     store = worker.store
     found = (
@@ -164,7 +164,7 @@ def list_training_runs(worker: Here, query: InQuery[RunSearch]) -> TrainingRuns:
 
 
 @administration.post("/v1/training-runs", status_code=202)
-def request_training_run(worker: Here, which: WhichModel) -> TrainingRun:
+def request_training_run(worker: WorkerDep, which: WhichModel) -> TrainingRun:
     """Queue a run for the scheduler. If one is already waiting, that is the answer."""
     require_model(worker.store, worker.settings, which.model)
     return _run(runs.request(worker.store, which.model, "request"))

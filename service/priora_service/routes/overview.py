@@ -13,11 +13,11 @@ from priora.config.settings import DEFAULT_MODEL, ModelName
 from priora.errors import NotFound
 from priora.recommend.answers import documented
 from priora.recommend.queries import Input, Length
-from priora.recommend.state.serving_model import Knowledge
-from priora_service.dashboard.alerts import Trouble, troubles
-from priora_service.dashboard.summary import FoundItem, FoundUser, surveying
+from priora.recommend.state.serving_model import ServingModel
+from priora_service.dashboard.alerts import Alert, current_alerts
+from priora_service.dashboard.summary import FoundItem, FoundUser, summary_of
 from priora_service.dashboard.timeline import Activity
-from priora_service.http.routing import Here, InQuery, router
+from priora_service.http.routing import InQuery, WorkerDep, router
 from priora_service.live.worker import Worker
 
 reads = router("Overview", "read")
@@ -49,7 +49,7 @@ class Overview(TypedDict):
     available_items: int
     """Those that a list may hold now."""
     activity: Activity
-    problems: list[Trouble]
+    problems: list[Alert]
 
 
 @documented()
@@ -60,36 +60,36 @@ class Matches(TypedDict):
 
 
 @reads.get("/v1/overview")
-def get_overview(worker: Here, query: InQuery[Period]) -> Overview:
+def get_overview(worker: WorkerDep, query: InQuery[Period]) -> Overview:
     """Counts, interactions over time, and anything that is wrong. It answers while the database is down."""
-    knowledge = _served(worker, query.model)
-    with surveying(knowledge) as survey:
-        counts = survey.census.count()
-    stock = knowledge.shelf.stock()
+    model = _served(worker, query.model)
+    with summary_of(model) as summary:
+        counts = summary.counter.count()
+    unavailable = model.catalogue.unavailable()
     return {
-        "model_version": knowledge.version,
+        "model_version": model.version,
         "interactions": int(counts.by_item.sum()),
         "users": int(np.count_nonzero(counts.by_user)),
-        "items": stock.size - int(knowledge.shelf.retired[: stock.size].sum()),
-        "available_items": stock.size - len(stock.unavailable),
+        "items": unavailable.size - int(model.catalogue.retired[: unavailable.size].sum()),
+        "available_items": unavailable.size - len(unavailable.items),
         "activity": counts.timeline.activity(query.days, clock.now()),
-        "problems": troubles(worker),
+        "problems": current_alerts(worker),
     }
 
 
 @reads.get("/v1/search")
-def search(worker: Here, lookup: InQuery[Lookup]) -> Matches:
+def search(worker: WorkerDep, lookup: InQuery[Lookup]) -> Matches:
     """Find items by ID or title, or users by ID, whatever the case and accents."""
-    knowledge = _served(worker, lookup.model)
-    with surveying(knowledge) as survey:
+    model = _served(worker, lookup.model)
+    with summary_of(model) as summary:
         if lookup.kind == "users":
-            return {"model_version": knowledge.version, "matches": survey.find_users(lookup.query, lookup.k)}
-        survey.follow_titles(worker.store, knowledge.position)
-        return {"model_version": knowledge.version, "matches": survey.find_items(lookup.query, lookup.k)}
+            return {"model_version": model.version, "matches": summary.find_users(lookup.query, lookup.k)}
+        summary.follow_titles(worker.store, model.position)
+        return {"model_version": model.version, "matches": summary.find_items(lookup.query, lookup.k)}
 
 
-def _served(worker: Worker, name: str | None) -> Knowledge:
-    """Every model knows the whole log, so none is loaded for these routes' sake."""
+def _served(worker: Worker, name: str | None) -> ServingModel:
+    """A model that is already served. Each holds the whole log, so none is loaded just for these routes."""
     serving = worker.models.serving
     if not serving:
         raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, "the models are still loading")

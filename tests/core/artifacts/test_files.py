@@ -27,7 +27,7 @@ def test_a_saved_model_loads_whole_and_read_only(saved):
     loaded, original = load_artifact(saved), tiny_artifact(position=9)
     assert (loaded.position, loaded.rules, loaded.metrics) == (9, original.rules, original.metrics)
     assert loaded.model.users.ids.row("求人") == 1
-    assert loaded.history.of_user(0).rating.tolist() == [4]
+    assert loaded.history.events.rating[: loaded.history.indptr[1]].tolist() == [4]
     np.testing.assert_array_equal(
         loaded.model.items.embeddings.draws, original.model.items.embeddings.draws, strict=True
     )

@@ -10,11 +10,11 @@ from priora.data.interactions import Interaction
 from priora.errors import InvalidInput
 from priora.export.files import write_rows
 from priora.export.tables import export
-from priora.ingest.importing import import_file
 from priora.ingest.writing import EXPORTED
 from priora.store import catalogue
 from priora.store.interactions import log
 from priora.store.reading import exports
+from tests.importing import import_file
 
 TEXTS = [
     *("=1+1", "'=1+1", "''@x", "+44", "-5", "-a", " =x", "'", " padded ", " ", 'a"b', '"', "a,b;c|d", r"\N"),

@@ -12,12 +12,13 @@ from priora.data.catalogue import Item, User
 from priora.data.interactions import Interaction
 from priora.errors import InvalidInput
 from priora.ingest import loading
-from priora.ingest.importing import Watcher, import_file
+from priora.ingest.importing import Watcher
 from priora.ingest.options import Options
 from priora.store import catalogue, tables
 from priora.store.interactions import log, positions
 from priora.store.reading import exports
 from tests.awkward import AWKWARD_IDS
+from tests.importing import import_file
 
 LARGE = "user,item\n" + "".join(f"u{n % 997},i{n % 89}\n" for n in range(15_000))
 

@@ -1,4 +1,4 @@
-"""The recommender, with no HTTP, against a slow and plain account of the same log."""
+"""The recommender, with no HTTP, against a brute-force computation from the same log."""
 
 import math
 from collections import Counter
@@ -25,7 +25,7 @@ EVENTS = {"view": {"weight": 0.5, "repeatable": True}, "buy": {"weight": 3}, "no
 WEIGHTS = {None: 1, "view": 0.5, "buy": 3}
 
 
-class Account:
+class BruteForce:
     """It makes random changes to a store, and works out from its own lists what the answers must be."""
 
     def __init__(self, store, settings, random):
@@ -145,28 +145,34 @@ class Account:
         }
 
 
-def check_list(account, knowledge, user, options):
+def check_list(brute_force, model, user, options):
     query = SessionQuery(user_id=user, **options)
-    answer, vector = lists.recommend(knowledge, query), account.user_vector(user)
-    eligible = [item for item in ITEMS if account.is_eligible(item, user, query)]
+    answer, vector = lists.recommend(model, query), brute_force.user_vector(user)
+    eligible = [item for item in ITEMS if brute_force.is_eligible(item, user, query)]
     assert len(set(ids(answer))) == len(answer["items"]) == min(query.k, len(eligible))
     assert set(ids(answer)) <= set(eligible)
     assert (answer["source"] == "popular") == (vector is None)
-    if vector is not None:
-        scores = {i: 0 if (v := account.item_vector(i)) is None else float(v @ vector) for i in eligible}
-        best = pytest.approx(sorted(scores.values(), reverse=True)[: query.k], rel=1e-3, abs=1e-3)
-        assert [item["score"] for item in answer["items"]] == best
-        assert [scores[item] for item in ids(answer)] == best
+    if vector is None:
+        scores = {i: math.log1p(sum(i in brute_force.weights(user) for user in USERS)) for i in eligible}
+    else:
+        scores = {i: 0 if (v := brute_force.item_vector(i)) is None else float(v @ vector) for i in eligible}
+    best = pytest.approx(sorted(scores.values(), reverse=True)[: query.k], rel=1e-3, abs=1e-3)
+    assert [item["score"] for item in answer["items"]] == best
+    assert [scores[item] for item in ids(answer)] == best
     return answer
 
 
-def check_audience(account, knowledge, item):
+def check_audience(brute_force, model, item):
     query = SessionQuery()
-    if (vector := account.item_vector(item)) is None or not account.is_eligible(item, "nobody", query):
+    if (vector := brute_force.item_vector(item)) is None or not brute_force.is_eligible(
+        item, "nobody", query
+    ):
         return
-    places = {user: account.user_vector(user) for user in USERS if account.is_eligible(item, user, query)}
+    places = {
+        user: brute_force.user_vector(user) for user in USERS if brute_force.is_eligible(item, user, query)
+    }
     expected = {user: float(place @ vector) for user, place in places.items() if place is not None}
-    found = related.audience(knowledge, AudienceQuery(item_id=item, k=len(USERS)))["users"]
+    found = related.audience(model, AudienceQuery(item_id=item, k=len(USERS)))["users"]
     assert {user["user_id"]: user["score"] for user in found} == pytest.approx(expected, rel=1e-3, abs=1e-3)
     assert [user["score"] for user in found] == sorted((user["score"] for user in found), reverse=True)
 
@@ -175,30 +181,31 @@ def check_audience(account, knowledge, item):
 def test_answers_equal_brute_force_under_random_filters_writes_and_swaps(tmp_path, seed):
     random, settings = Random(seed), load_settings(home=tmp_path, events=EVENTS)
     with closing(open_store(settings)) as store:
-        account = Account(store, settings, random)
-        account.post(50)
-        account.train()
-        knowledge = loading.load_live(store, settings, "default")
-        changes = [account.post] * 4 + [account.edit] * 4 + [account.delete_event] * 2
-        changes += [account.delete_item, account.erase_user]
+        brute_force = BruteForce(store, settings, random)
+        brute_force.post(50)
+        brute_force.train()
+        model = loading.load_live(store, settings, "default")
+        changes = [brute_force.post] * 4 + [brute_force.edit] * 4 + [brute_force.delete_event] * 2
+        changes += [brute_force.delete_item, brute_force.erase_user]
         for step in range(1, 41):
             for change in random.choices(changes, k=random.randint(1, 4)):
                 change()
-            loading.catch_up(store, knowledge)
+            loading.catch_up(store, model)
             if step % 20 == 0:
-                account.train()
-                knowledge = loading.load_live(store, settings, "default")
-            users, options = random.sample(USERS, 3), account.random_options()
-            answers = [check_list(account, knowledge, user, options) for user in users]
-            check_audience(account, knowledge, random.choice(ITEMS))
+                brute_force.train()
+                model = loading.load_live(store, settings, "default")
+            users, options = random.sample(USERS, 3), brute_force.random_options()
+            answers = [check_list(brute_force, model, user, options) for user in users]
+            check_list(brute_force, model, "unknown", {"k": len(ITEMS)})
+            check_audience(brute_force, model, random.choice(ITEMS))
 
-            batch = lists.recommend_batch(knowledge, BatchQuery(user_ids=users, **options))
+            batch = lists.recommend_batch(model, BatchQuery(user_ids=users, **options))
             assert [ids(result) for result in batch["results"]] == [ids(answer) for answer in answers]
             if options.pop("candidates") is None and (listed := ids(answers[0])):
                 del options["k"]
                 asked = ExplanationQuery(user_id=users[0], item_id=listed[-1], **options)
-                assert explanation.explain(knowledge, asked)["rank"] == len(listed)
+                assert explanation.explain(model, asked)["rank"] == len(listed)
             if step % 5 == 4:
                 restarted = loading.load_live(store, settings, "default")
                 for query in (SessionQuery(user_id=user, k=50) for user in USERS):
-                    assert lists.recommend(restarted, query) == lists.recommend(knowledge, query)
+                    assert lists.recommend(restarted, query) == lists.recommend(model, query)

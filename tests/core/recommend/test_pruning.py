@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from priora.data.vocabulary import Vocabulary
 from priora.export import batch_export
-from priora.recommend import lists
+from priora.recommend import candidates, lists
 from priora.recommend.queries import ListOptions, ListQuery
 from priora.recommend.state import item_factors
-from priora.scoring.pruning import Bounds
+from priora.scoring.factor_model import FactorModel, Side
+from priora.scoring.pruning import ScoreBounds
 from priora.scoring.top_k import INELIGIBLE, shortlists, top_k
 from priora.store.reading import loading
 from tests.service.site import ids
@@ -34,19 +36,20 @@ def test_the_pruned_top_k_is_that_of_the_whole_product(spread, eligible):
     items = (random.normal(size=(20_000, 12)) * random.lognormal(0, spread, (20_000, 1)) + 1).astype("f4")
     users = random.normal(1, 1, (20, 12)).astype("f4")
     items[:, -1], users[:, 0] = 1, 1
-    bounds, unscored = Bounds(users, items), []
+    sides = (Side.of(Vocabulary.of(), factors, np.empty(0, int)) for factors in (users, items))
+    bounds, unscored = ScoreBounds(FactorModel("ranking", *sides)), []
     for user, k in zip(users, [1, 10, 300, 10] * 5, strict=True):
         scores, pruned = items @ user, np.zeros(len(items), np.float32)
-        barred = random.random(len(items)) > eligible
-        scores[barred] = pruned[barred] = INELIGIBLE
-        leaders = bounds.leaders(pruned, user, k)
-        assert pruned[leaders] == pytest.approx(np.sort(scores[~barred])[::-1][:k], rel=1e-5, abs=1e-4)
+        excluded = random.random(len(items)) > eligible
+        scores[excluded] = pruned[excluded] = INELIGIBLE
+        best = bounds.top_k(pruned, user, k)
+        assert pruned[best] == pytest.approx(np.sort(scores[~excluded])[::-1][:k], rel=1e-5, abs=1e-4)
         unscored.append((pruned == 0).mean())
     if spread and eligible == 1:
         assert np.median(unscored) > 0.8
 
 
-def test_lists_and_mailings_are_the_same_with_pruning_and_without(site, monkeypatch):
+def test_lists_and_exports_are_the_same_with_pruning_and_without(site, monkeypatch):
     random, users = np.random.default_rng(0), [f"u{n}" for n in range(20)]
     site.add("other", *map(str, range(3_000)))
     for user in users[:-1]:
@@ -60,8 +63,9 @@ def test_lists_and_mailings_are_the_same_with_pruning_and_without(site, monkeypa
     site.add("u1", "3001", "3005")
     plain = loading.load_live(site.store, site.settings, "default")
     monkeypatch.setattr(item_factors, "_FACTORS_WORTH_PRUNING", 0)
+    monkeypatch.setattr(candidates, "_USERS_WORTH_PRUNING", 0)
     pruning = loading.load_live(site.store, site.settings, "default")
-    assert (plain.space.bounds, type(pruning.space.bounds)) == (None, Bounds)
+    assert (plain.items.bounds, type(pruning.items.bounds)) == (None, ScoreBounds)
     for options in (
         {},
         {"tag": ["odd"]},
@@ -74,9 +78,9 @@ def test_lists_and_mailings_are_the_same_with_pruning_and_without(site, monkeypa
             [
                 item
                 for user in users
-                for item in ids(lists.recommend(knowledge, ListQuery(user_id=user, **options)))
+                for item in ids(lists.recommend(model, ListQuery(user_id=user, **options)))
             ]
-            for knowledge in (plain, pruning)
+            for model in (plain, pruning)
         )
         assert (
             [row[2] for row in batch_export.rows(pruning, users, ListOptions(**options))]

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
 from priora.store import keys
 from tests.processes import wait_for
@@ -22,7 +23,7 @@ def make_key(site, scope):
 
 def test_once_a_key_exists_only_probes_and_pages_answer_without_one(site):
     make_key(site, "admin")
-    table = [(m, r.path) for r in site.client.app.routes for m in getattr(r, "methods", None) or ()]
+    table = [(m, r.path) for r in iter_route_contexts(site.client.app.routes) for m in r.methods or ()]
     answering = {path for method, path in table if status(site, path, method) != 401}
     assert len(table) > 25
     assert answering - {"/"} == {"/health/live", "/health/ready", "/docs", "/openapi.json"}

@@ -194,7 +194,7 @@ def test_a_replaced_model_is_freed_at_once(site):
     site.staircase(3)
     site.add("u", "0", "new")
     site.top("u"), site.get("similar-items", item_id="0")
-    old = weakref.ref(site.client.app.state.worker.models.serving["default"].model)
+    old = weakref.ref(site.client.app.state.worker.models.serving["default"].factor_model)
     gc.disable()
     try:
         site.plant()
@@ -205,14 +205,14 @@ def test_a_replaced_model_is_freed_at_once(site):
 
 def test_unknown_users_leave_nothing_behind(site):
     site.staircase(20)
-    knowledge = loading.load(
+    model = loading.load(
         site.store, site.settings, "default", registry.live_directories(site.store)["default"]
     )
     site.close()
-    lists.recommend(knowledge, ListQuery(user_id="warm"))
+    lists.recommend(model, ListQuery(user_id="warm"))
     tracemalloc.start()
     for number in range(3_000):
-        lists.recommend(knowledge, ListQuery(user_id=f"stranger {number}", tag=[f"tag {number}"]))
+        lists.recommend(model, ListQuery(user_id=f"stranger {number}", tag=[f"tag {number}"]))
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 50_000

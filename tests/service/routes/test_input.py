@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from priora.recommend.queries import MAX_K, MAX_LIST
-from priora_service.http.routing import MAX_BODY_BYTES
+from priora_service.http.parsing import MAX_BODY_BYTES
 from tests.awkward import AWKWARD_IDS
 
 

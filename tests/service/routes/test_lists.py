@@ -1,9 +1,10 @@
 """What a list may hold, on planted models whose right order is known."""
 
-import time
+import math
 
 import pytest
 
+from priora import clock
 from priora.recommend import cursor
 from tests.processes import wait_for
 from tests.service.site import Site, ids
@@ -70,13 +71,31 @@ def test_a_withdrawn_item_is_gone_from_every_route_of_every_worker(site, rule):
         assert not predicted["available"]
 
 
-def test_an_item_expires_with_no_further_write(site):
+def test_an_item_expires_with_no_further_write(site, monkeypatch):
     site.staircase(3)
-    expiry = time.time() + 0.5
+    expiry = (clock.now() + clock.DAY) // clock.SECOND
     site.put("items", {"item_id": "0", "expires_at": expiry})
-    assert site.top("u")[0] == "0" or time.time() >= expiry
-    time.sleep(0.5)
+    monkeypatch.setattr(clock, "now", lambda: expiry * clock.SECOND - 1)
+    assert site.top("u") == numbers(0, 1, 2)
+    monkeypatch.setattr(clock, "now", lambda: expiry * clock.SECOND)
     assert site.top("u") == numbers(1, 2)
+
+
+def test_popularity_counts_the_distinct_users_who_still_exist(each_site):
+    def users_of_each():
+        items = each_site.get("recommendations")["items"]
+        return {item["item_id"]: round(math.expm1(item["score"])) for item in items}
+
+    for user, items in {"ada": "ab", "bob": "a", "eve": "ab"}.items():
+        each_site.add(user, *items)
+    each_site.plant()
+    each_site.add("ada", "a", "a")
+    assert users_of_each() == {"a": 3, "b": 2}
+    each_site.call("DELETE", "users", user_id="eve")
+    assert users_of_each() == {"a": 2, "b": 1}
+    each_site.call("DELETE", "interactions", user_id="bob", item_id="a")
+    each_site.add("eve", "b")
+    assert users_of_each() == {"a": 1, "b": 2}
 
 
 def test_another_worker_has_a_write_with_after_and_soon_without(each_site):

@@ -8,22 +8,18 @@ from priora_trainer.algorithms import NAMES
 from tests.service.site import Site, ids
 
 PERSONAL = [name for name in NAMES if name != "popularity"]
-SMALL = {name: {"factors": 2} for name in ("bpmf", "pmf", "svd", "wmf")}
+SMALL = {name: {"factors": n} for name, n in {"bpmf": 2, "svd": 2, "wmf": 2, "pmf": 4, "warp": 4}.items()}
 
 
 @pytest.fixture(scope="module")
-def sites(tmp_path_factory):
+def site(tmp_path_factory):
     """One site for all the tests that leave each other's users alone."""
     models = {name: {"min_rating": 3} for name in NAMES}
     with Site(home=tmp_path_factory.mktemp("trained"), models=models) as site:
         site.two_tastes()
-
-        def trained(algorithm):
-            if algorithm not in site.client.app.state.worker.models.serving:
-                site.train(algorithm, model=algorithm, **SMALL.get(algorithm, {}))
-            return site
-
-        yield trained
+        for name in NAMES:  # before any test writes, so that no model depends on the order of the tests
+            site.train(name, model=name, **SMALL.get(name, {}))
+        yield site
 
 
 def initials(names):
@@ -38,8 +34,7 @@ def width(site, user_id, item_id):
 
 
 @pytest.mark.parametrize("model", PERSONAL)
-def test_trained_and_new_users_and_sessions_get_their_own_taste(sites, model):
-    site = sites(model)
+def test_trained_and_new_users_and_sessions_get_their_own_taste(site, model):
     for taste in "AB":
         assert initials(site.top(f"{taste.lower()}0", k=3, model=model)) == {taste}
         site.add(f"{model} {taste}", f"{taste}1", f"{taste}2", rating=5)
@@ -58,8 +53,7 @@ def test_trained_and_new_users_and_sessions_get_their_own_taste(sites, model):
 
 
 @pytest.mark.parametrize("model", ["bpmf", "bpr"])
-def test_lists_predictions_and_preferences_agree_on_the_order(sites, model):
-    site = sites(model)
+def test_lists_predictions_and_preferences_agree_on_the_order(site, model):
     items = site.get("recommendations", user_id="a1", k=30, model=model)["items"][::3]
     body = {"user_id": "a1", "item_ids": [item["item_id"] for item in items], "model": model}
     for listed, predicted in zip(items, site.post("predictions", body)["predictions"], strict=True):
@@ -74,8 +68,7 @@ def test_lists_predictions_and_preferences_agree_on_the_order(sites, model):
         assert forward + back == pytest.approx(1)
 
 
-def test_intervals_narrow_as_a_user_rates(sites):
-    site = sites("bpmf")
+def test_intervals_narrow_as_a_user_rates(site):
     widths = [width(site, "learner", "A0")]
     for items in (["A1"], [f"A{n}" for n in range(2, 12)]):
         site.add("learner", *items, rating=5)
@@ -84,8 +77,7 @@ def test_intervals_narrow_as_a_user_rates(sites):
     assert widths[-1] < 0.9 * widths[0]
 
 
-def test_the_later_of_two_ratings_counts(sites):
-    site = sites("bpmf")
+def test_the_later_of_two_ratings_counts(site):
     site.add("changed", "A1", rating=1, timestamp="2024-02-01")
     site.add("changed", "A1", rating=5, timestamp="2024-01-01")
     site.add("steady", "A1", rating=1)
@@ -95,8 +87,7 @@ def test_the_later_of_two_ratings_counts(sites):
     assert changed == steady
 
 
-def test_an_absurd_rating_leaves_every_score_finite(sites):
-    site = sites("bpmf")
+def test_an_absurd_rating_leaves_every_score_finite(site):
     site.add("absurd", "A1", "A2", rating=3e38)
     assert all(
         abs(item["upper"]) < 100
@@ -104,16 +95,14 @@ def test_an_absurd_rating_leaves_every_score_finite(sites):
     )
 
 
-def test_an_event_without_a_rating_leaves_a_rating_models_user_as_trained(sites):
-    site = sites("bpmf")
+def test_an_event_without_a_rating_leaves_a_rating_models_user_as_trained(site):
     before = site.get("recommendations", user_id="b7", model="bpmf")
     site.add("b7", ids(before)[0])
     after = site.get("recommendations", user_id="b7", k=9, model="bpmf")
     assert (after["source"], after["items"]) == ("model", before["items"][1:])
 
 
-def test_cautious_lists_have_the_highest_lower_bounds(sites):
-    site = sites("bpmf")
+def test_cautious_lists_have_the_highest_lower_bounds(site):
     site.add("doubtful", "A1", rating=4)
     every = site.get("recommendations", user_id="doubtful", k=1_000, model="bpmf")["items"]
     expected = [item["item_id"] for item in sorted(every, key=lambda item: -item["lower"])]
@@ -121,8 +110,7 @@ def test_cautious_lists_have_the_highest_lower_bounds(sites):
         assert site.top("doubtful", k=k, model="bpmf", strategy="cautious") == expected[:k]
 
 
-def test_exploring_varies_with_the_seed_and_repeats_with_it(sites):
-    site = sites("bpmf")
+def test_exploring_varies_with_the_seed_and_repeats_with_it(site):
     first, again = (
         [site.top("a2", k=3, model="bpmf", strategy="explore", seed=s) for s in range(8)] for _ in "12"
     )
@@ -132,8 +120,7 @@ def test_exploring_varies_with_the_seed_and_repeats_with_it(sites):
 
 
 @pytest.mark.parametrize("model", ["bpmf", "bpr"])
-def test_an_explanation_names_the_history_of_the_same_taste(sites, model):
-    site = sites(model)
+def test_an_explanation_names_the_history_of_the_same_taste(site, model):
     site.add("torn", *(f"{taste}{n}" for taste in "AB" for n in range(5)), rating=5)
     for taste in "AB":
         cause = site.get("explanation", user_id="torn", item_id=f"{taste}5", model=model)["history"][0]

@@ -64,7 +64,7 @@ def test_a_new_user_is_placed_among_their_group(name):
     liked = np.flatnonzero(groups(model.items) == 1)[:8]
     value = 4.5 if model.target == "rating" else 1
     user = model.fold_in_user(model.items.observations(liked, np.full(len(liked), value, np.float32)))
-    scores = prediction.scores(user, model.items.rows)
+    scores = prediction.scores(user, model.items.embeddings)
     scores[liked] = -np.inf
     assert (groups(model.items)[np.argsort(-scores)[:5]] == 1).all()
 
@@ -85,7 +85,10 @@ def test_a_new_item_and_a_new_user_are_placed_by_their_tags(name):
 @every_algorithm
 def test_preferences_follow_the_scores_and_swap_to_one_minus(name):
     model = with_defaults(name)[1].model
-    user, a, b = model.users.rows.take(slice(1)), *(model.items.rows.take(slice(n, n + 40)) for n in (0, 39))
+    user, a, b = (
+        model.users.embeddings.take(slice(1)),
+        *(model.items.embeddings.take(slice(n, n + 40)) for n in (0, 39)),
+    )
     forward, backward = prediction.preferences(model, user, a, b), prediction.preferences(model, user, b, a)
     np.testing.assert_allclose(forward + backward, 1)
     assert (np.sign(forward - 0.5) == np.sign(prediction.scores(user, a) - prediction.scores(user, b))).all()
@@ -112,7 +115,7 @@ def test_awkward_data_gives_a_finite_model(name):
         model = trained(name, snapshot_of(*columns), epochs=6).model
         assert np.isfinite(all_scores(model)).all(), case
         assert np.isfinite(
-            prediction.preferences(model, model.fold_in_user(), model.fold_in_item(), model.items.rows)
+            prediction.preferences(model, model.fold_in_user(), model.fold_in_item(), model.items.embeddings)
         ).all(), case
 
 

@@ -9,6 +9,7 @@ import pytest
 from scipy import signal, sparse
 
 from benchmarks.datasets import movielens_100k
+from benchmarks.matrices import dataset_of
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Tags
 from priora.scoring import prediction
@@ -58,13 +59,16 @@ def test_the_plain_models_agree_with_stan(data_folder):
     train, test = (
         pd.read_csv(data_folder / "simulated-ratings" / f"{part}.csv") for part in ("train", "test")
     )
-    dataset = Dataset.numbered(sparse.coo_matrix((train.rating, (train.user_id - 1, train.item_id - 1))))
+    dataset = dataset_of(sparse.coo_matrix((train.rating, (train.user_id - 1, train.item_id - 1))))
     errors = {}
     for name in "pmf", "bpmf":
         model = fit(
             name, dataset, {"plain": True, "factors": 10, "epochs": 8000, "draws": 1000}, threads=1
         ).model
-        cells = model.users.rows.take(test.user_id.values - 1), model.items.rows.take(test.item_id.values - 1)
+        cells = (
+            model.users.embeddings.take(test.user_id.values - 1),
+            model.items.embeddings.take(test.item_id.values - 1),
+        )
         means, draws = prediction.scores(*cells), prediction.score_draws(*cells)
         stan_mean, stan_sd = test[f"{name}_mean"], test[f"{name}_sd"]
         assert rmse(means / stan_sd, stan_mean / stan_sd) <= 0.12
@@ -81,8 +85,8 @@ def test_bpmf_matches_the_published_error_on_movielens_100k(data_folder):
         dataset, user_tags=Tags.none(len(dataset.users)), item_tags=Tags.none(len(dataset.items))
     )
     model, test = fit("bpmf", dataset, {"factors": 10}, threads=1).model, benchmark.test
-    users = model.users.rows.take(model.users.ids.rows(benchmark.train.users)[test.user_index])
-    known_or_new = type(users).stack([model.items.rows, model.fold_in_item()])
+    users = model.users.embeddings.take(model.users.ids.rows(benchmark.train.users)[test.user_index])
+    known_or_new = type(users).stack([model.items.embeddings, model.fold_in_item()])
     items = known_or_new.take(model.items.ids.rows(benchmark.train.items)[test.item_index])
     errors = prediction.scores(users, items) - test.rating
     assert rmse(errors, 0) <= 0.894
@@ -104,13 +108,13 @@ def test_the_planted_ratings_and_their_noise_are_recovered(settings):
 def test_ratings_without_noise_are_fitted_closely():
     rng = np.random.default_rng(0)
     ratings = 1000 + rng.normal(size=(150, 2)) @ rng.normal(size=(2, 60))
-    dataset = Dataset.numbered(ratings * (rng.random(ratings.shape) < 0.5))
+    dataset = dataset_of(ratings * (rng.random(ratings.shape) < 0.5))
     assert rmse(all_scores(fit("bpmf", dataset, threads=1).model), ratings) < 0.05
 
 
 @both
 def test_a_handful_of_ratings_gives_tame_predictions(name):
-    model = fit(name, Dataset.numbered(np.array([[5, 0, 1], [4, 2, 0], [0, 3, 2]])), threads=1).model
+    model = fit(name, dataset_of(np.array([[5, 0, 1], [4, 2, 0], [0, 3, 2]])), threads=1).model
     assert all_scores(model).min() > 0 and all_scores(model).max() < 6
 
 
@@ -166,25 +170,30 @@ def test_a_trained_user_or_item_folds_in_where_it_was(name):
         (dataset.by_user, model.users, model.items, model.fold_in_user),
         (dataset.by_item, model.items, model.users, model.fold_in_item),
     ]:
-        cells, trained = matrix.take(np.array([5])), own.rows.take(slice(5, 6))
+        cells, trained = matrix.take(np.array([5])), own.embeddings.take(slice(5, 6))
         placed = place(other.observations(cells.indices, cells.values))
-        assert rmse(prediction.scores(placed, other.rows), prediction.scores(trained, other.rows)) < 0.06
-        assert spread(placed, other.rows) == pytest.approx(spread(trained, other.rows), rel=0.25)
+        assert (
+            rmse(prediction.scores(placed, other.embeddings), prediction.scores(trained, other.embeddings))
+            < 0.06
+        )
+        assert spread(placed, other.embeddings) == pytest.approx(spread(trained, other.embeddings), rel=0.25)
 
 
 @both
 def test_intervals_narrow_as_a_user_rates(name):
     model = fitted(name).model
     users = [model.fold_in_user(model.items.observations(np.arange(n), truth(1, n))) for n in (0, 3, 12, 60)]
-    widths = [prediction.half_widths(model, user, model.items.rows).mean() for user in users]
+    widths = [prediction.half_widths(model, user, model.items.embeddings).mean() for user in users]
     assert (np.diff(widths) < 0).all()
 
 
 @both
 def test_a_stranger_gets_the_populations_mean_and_spread(name):
     model = fitted(name).model
-    assert prediction.scores(model.fold_in_user(), model.items.rows).mean() == pytest.approx(3, abs=0.1)
-    assert spread(model.fold_in_user(), model.items.rows) == pytest.approx(truth(0, GROUPS).std(), rel=0.25)
+    assert prediction.scores(model.fold_in_user(), model.items.embeddings).mean() == pytest.approx(3, abs=0.1)
+    assert spread(model.fold_in_user(), model.items.embeddings) == pytest.approx(
+        truth(0, GROUPS).std(), rel=0.25
+    )
 
 
 @both
@@ -195,8 +204,8 @@ def test_tags_alone_place_a_new_item_or_user(name):
         (model.fold_in_user, model.users, model.items),
     ):
         new = place(tags=["group 2", "idle 1", "never seen"])
-        assert rmse(prediction.scores(new, other.rows), truth(2, len(other.ids))) < 0.25
-        assert spread(new, other.rows) > spread(own.rows.take(slice(2, 3)), other.rows)
+        assert rmse(prediction.scores(new, other.embeddings), truth(2, len(other.ids))) < 0.25
+        assert spread(new, other.embeddings) > spread(own.embeddings.take(slice(2, 3)), other.embeddings)
         np.testing.assert_array_equal(place(tags=["never seen"]).draws, place().draws)
 
 
@@ -205,15 +214,15 @@ def test_a_new_item_is_like_those_that_get_the_ratings():
     popular = np.arange(100) < 20
     ratings = rng.normal(np.where(popular, 4, 2), 0.3, (200, 100))
     ratings *= rng.random(ratings.shape) < np.where(popular, 0.8, 0.03)
-    model = fit("bpmf", Dataset.numbered(ratings), {"factors": 2}, threads=1).model
-    guess = prediction.scores(model.users.rows, model.fold_in_item()).mean()
+    model = fit("bpmf", dataset_of(ratings), {"factors": 2}, threads=1).model
+    guess = prediction.scores(model.users.embeddings, model.fold_in_item()).mean()
     assert guess == pytest.approx(ratings[ratings > 0].mean(), abs=0.1)
 
 
 def test_ratings_overrule_a_misleading_tag():
     model = fitted(tagged=True).model
     item = model.fold_in_item(model.users.observations(np.arange(240), truth(0, 240)), ["group 2"])
-    scores = prediction.scores(model.users.rows, item)
+    scores = prediction.scores(model.users.embeddings, item)
     assert scores[0::GROUPS].mean() > scores[2::GROUPS].mean() + 0.5
 
 

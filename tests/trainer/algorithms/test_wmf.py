@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from priora_trainer.dataset import Dataset
+from benchmarks.matrices import dataset_of
 from priora_trainer.training.fitting import fit
 
 UNOBSERVED, REGULARIZATION = 0.2, 0.02
@@ -14,9 +14,7 @@ CONFIDENCES = np.log2(1 + WEIGHTS)
 
 def solved(factors, epochs):
     settings = {"unobserved_weight": UNOBSERVED, "regularization": REGULARIZATION}
-    return fit(
-        "wmf", Dataset.numbered(WEIGHTS), {"factors": factors, "epochs": epochs, **settings}, threads=1
-    )
+    return fit("wmf", dataset_of(WEIGHTS), {"factors": factors, "epochs": epochs, **settings}, threads=1)
 
 
 def objective(rows):
@@ -62,7 +60,5 @@ def test_a_trained_user_or_item_folds_in_where_it_was():
 
 def test_a_warm_start_from_the_solution_stays_there():
     cold = solved(5, 500)
-    warm = fit(
-        "wmf", Dataset.numbered(WEIGHTS), cold.config.model_copy(update={"epochs": 1}), start=cold.model
-    )
+    warm = fit("wmf", dataset_of(WEIGHTS), cold.config.model_copy(update={"epochs": 1}), start=cold.model)
     np.testing.assert_allclose(rows_of(warm.model), rows_of(cold.model), atol=1e-3)

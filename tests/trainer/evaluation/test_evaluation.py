@@ -7,22 +7,24 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import expit
 
+from benchmarks.matrices import dataset_of, held_out_of
 from priora.clock import NO_TIME
 from priora.data.feedback import FeedbackRules
 from priora.errors import InvalidInput
 from priora.scoring.embeddings import Embeddings
 from priora_trainer.algorithms import find
 from priora_trainer.algorithms.popularity import popularity
-from priora_trainer.dataset import Dataset
+from priora_trainer.dataset import Dataset, Matrix
 from priora_trainer.evaluation.baseline import baseline
 from priora_trainer.evaluation.calibration import calibrated, reliability
-from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.measure import Measure
-from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
+from priora_trainer.evaluation.metrics import rating_metrics
+from priora_trainer.evaluation.ranking import Ranking
+from priora_trainer.evaluation.scorecard import headline
 from priora_trainer.evaluation.split import Split
 from priora_trainer.evaluation.splitters import hide, hide_recent_sample
 from priora_trainer.training.comparison import compare
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import validation_split
 from tests.trainer.tastes import all_scores, planted, snapshot_of, tagged, trained
 
@@ -37,10 +39,17 @@ def pairs(events):
     return set(zip(events.user_index.tolist(), events.item_index.tolist(), strict=True))
 
 
+def ranking_of(users, items, hidden, seen, k=10):
+    """The ranking for the users who have a hidden item, and all its means."""
+    tested = Matrix.of(hidden).counts > 0
+    ranking = Ranking(held_out_of(dataset_of(seen), hidden), users[tested], items, k)
+    return ranking, values({**ranking.metrics(), "auc": ranking.auc()})
+
+
 def test_one_relevant_item_ranked_first():
     scores = -np.arange(30, dtype=np.float32)[:, None]
     hidden, seen = sparse.eye(1, 30, format="csr"), sparse.csr_matrix((1, 30))
-    found = values(ranking_metrics(np.ones((1, 1), np.float32), scores, hidden, seen, auc=True).measures)
+    _, found = ranking_of(np.ones((1, 1), np.float32), scores, hidden, seen)
     assert found == {"precision": 0.1, "recall": 1, "ndcg": 1, "map": 1, "hit_rate": 1, "auc": 1}
 
 
@@ -65,11 +74,9 @@ def test_ranking_metrics_equal_their_definitions(seed, k):
                 bool(ranks),
                 np.mean([(a > b) + (a == b) / 2 for a in scores[roles == 1] for b in scores[roles == 0]]),
             ])  # fmt: skip
-    ranked = ranking_metrics(
-        users, items, sparse.csr_matrix(role == 1), sparse.csr_matrix(role == 2), k, auc=True
-    )
-    np.testing.assert_allclose(list(values(ranked.measures).values()), np.mean(expected, axis=0))
-    assert ranked.catalogue_coverage == len(listed) / 12
+    ranking, found = ranking_of(users, items, role == 1, role == 2, k)
+    np.testing.assert_allclose(list(found.values()), np.mean(expected, axis=0))
+    assert ranking.catalogue_coverage() == len(listed) / 12
 
 
 def test_rating_metrics_weigh_every_rating_alike():
@@ -138,7 +145,9 @@ def test_ratings_are_held_out_even_when_all_the_latest_events_are_clicks():
 def test_a_user_and_an_item_only_in_the_test_part_are_counted_and_reported():
     users, items = [0, 0, 1, 1, 0, 0, 2, 1], [0, 1, 1, 2, 2, 3, 0, 1]  # the last is a repeat
     snapshot = snapshot_of(users, items, timestamp=range(8))
-    result = compare(snapshot, hide(snapshot.events, "time", 0.5)[0], [Recipe(find("popularity"), RULES)])
+    result = compare(
+        snapshot, hide(snapshot.events, "time", 0.5)[0], [TrainingSpec(find("popularity"), RULES)]
+    )
     assert (result["new_users"], result["new_items"]) == (1, 1)
     assert {table["group"]: table["interactions"] for table in result["tables"]} == {
         "known": 1,
@@ -153,7 +162,7 @@ def test_new_items_and_users_are_scored_from_their_tags_and_by_chance_without_th
     hidden = (events.item_index >= 64) | (events.user_index >= 200)
 
     def errors(snapshot):
-        tables = compare(snapshot, hidden, [Recipe(find("bpmf"), RULES, {"factors": 6, "epochs": 60})])[
+        tables = compare(snapshot, hidden, [TrainingSpec(find("bpmf"), RULES, {"factors": 6, "epochs": 60})])[
             "tables"
         ]
         return {t["group"]: t["metrics"]["bpmf"]["rmse"]["value"] for t in tables if t["target"] == "rating"}
@@ -173,9 +182,9 @@ def test_a_model_is_matched_to_held_out_data_by_id():
     model, held_out = trained("svd", snapshot, evaluate=False).model, split.known()
     backwards = np.arange(len(model.items.ids))[::-1]
     items = replace(
-        model.items, ids=model.items.ids.take(backwards), rows=model.items.embeddings.take(backwards)
+        model.items, ids=model.items.ids.take(backwards), embeddings=model.items.embeddings.take(backwards)
     )
-    assert held_out.headline(replace(model, items=items)).value == held_out.headline(model).value
+    assert headline(replace(model, items=items), held_out).value == headline(model, held_out).value
 
 
 def test_a_dataset_keeps_only_users_and_items_with_feedback():
@@ -188,7 +197,7 @@ def test_a_dataset_keeps_only_users_and_items_with_feedback():
 def test_the_bias_baseline_recovers_planted_biases():
     random = np.random.default_rng(0)
     truth = 50 + random.normal(size=(300, 1)) + random.normal(size=200)
-    dataset = Dataset.numbered(truth * (random.random(truth.shape) < 0.5))
+    dataset = dataset_of(truth * (random.random(truth.shape) < 0.5))
     assert np.abs(all_scores(baseline(dataset, "rating")) - truth).mean() < 0.08
 
 
@@ -196,8 +205,8 @@ def test_calibration_recovers_the_true_probabilities_from_scores_on_a_wrong_scal
     random = np.random.default_rng(0)
     appeal = random.normal(size=400)
     hidden = random.random((3000, 400)) < 0.003 * np.exp(appeal)  # so a beats b with odds exp(a − b)
-    dataset = Dataset.numbered(sparse.csr_matrix(hidden.shape))
-    model, held_out = popularity(dataset), HeldOut.beside(dataset, hidden, "ranking")
+    dataset = dataset_of(sparse.csr_matrix(hidden.shape))
+    model, held_out = popularity(dataset), held_out_of(dataset, hidden)
     model = replace(
         model, items=replace(model.items, embeddings=Embeddings(50 * appeal[:, None].astype(np.float32)))
     )

@@ -6,17 +6,17 @@ from functools import cache
 import numpy as np
 import pytest
 
+from benchmarks.matrices import dataset_of
 from priora.data.interactions import Tags
 from priora.scoring import prediction
 from priora.scoring.embeddings import Embeddings
-from priora_trainer.dataset import Dataset
 from priora_trainer.features.tag_priors import with_tag_priors
 from priora_trainer.training.fitting import fit
 from tests.trainer.tastes import all_scores
 
 every_algorithm = pytest.mark.parametrize("name", ["bpr", "warp", "sgd-mf", "wmf", "svd"])
 USER_GROUP, ITEM_GROUP = np.arange(400) % 4, np.arange(200) % 4
-UNTAGGED = Dataset.numbered(
+UNTAGGED = dataset_of(
     np.random.default_rng(0).random((400, 200)) < np.where(USER_GROUP[:, None] == ITEM_GROUP, 0.4, 0.01)
 )
 
@@ -42,7 +42,9 @@ def tagged(name):
 @every_algorithm
 def test_a_new_item_scores_like_the_established_ones_of_its_kind(name):
     model = tagged(name)
-    scores = prediction.scores(model.users.rows, model.fold_in_item(tags=["group 2", "noise 7", "unknown"]))
+    scores = prediction.scores(
+        model.users.embeddings, model.fold_in_item(tags=["group 2", "noise 7", "unknown"])
+    )
     assert (USER_GROUP[np.argsort(-scores)[:80]] == 2).all()
     ranks = (all_scores(model) > scores[:, None]).sum(axis=1)
     assert 2 <= np.median(ranks[USER_GROUP == 2]) < 40  # among that group's 50 items, but not above them all
@@ -55,7 +57,9 @@ def test_a_new_user_gets_a_list_from_their_profile_until_history_takes_over(name
 
     def leaning(count):
         observations = model.items.observations(liked[:count], np.ones(count, np.float32))
-        scores = prediction.scores(model.fold_in_user(observations, ["group 1", "noise 0"]), model.items.rows)
+        scores = prediction.scores(
+            model.fold_in_user(observations, ["group 1", "noise 0"]), model.items.embeddings
+        )
         return ITEM_GROUP[np.argsort(-scores)[:10]]
 
     assert (leaning(0) == 1).all() and (leaning(25) == 3).all()
@@ -71,9 +75,9 @@ def test_trained_rows_and_the_plain_prior_stay_as_they_were(name):
 
 def test_tags_that_mean_nothing_move_an_item_far_less_than_those_that_do():
     model = tagged("bpr")
-    plain_scores = prediction.scores(model.users.rows, model.fold_in_item())
+    plain_scores = prediction.scores(model.users.embeddings, model.fold_in_item())
     noise, group = (
-        np.std(prediction.scores(model.users.rows, model.fold_in_item(tags=[tag])) - plain_scores)
+        np.std(prediction.scores(model.users.embeddings, model.fold_in_item(tags=[tag])) - plain_scores)
         for tag in ("noise 3", "group 3")
     )
     assert noise < group / 4
@@ -86,7 +90,7 @@ def test_factors_that_are_linear_in_the_tags_are_recovered_for_unseen_sets_of_ta
     truth = model.users.prior.base.factors + np.float32(
         [weights[own].sum(axis=0) / len(own) ** 0.5 for own in sets]
     )
-    model = replace(model, users=replace(model.users, rows=Embeddings(truth[:400])))
+    model = replace(model, users=replace(model.users, embeddings=Embeddings(truth[:400])))
     model = with_tag_priors(model, replace(UNTAGGED, user_tags=Tags.of(map(str, own) for own in sets[:400])))
     placed = [model.fold_in_user(tags=list(map(str, own))).factors[0] for own in sets[400:]]
     np.testing.assert_allclose(placed, truth[400:], atol=0.1)

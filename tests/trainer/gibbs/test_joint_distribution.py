@@ -52,14 +52,14 @@ MODELS = {
 
 
 def draw_from_prior(half, draw_covariance, parts, rng):
-    own, size = half.population, half.rows.shape[1]
+    own, size = half.population, half.embeddings.shape[1]
     covariance = draw_covariance(size, rng)
     root = np.linalg.cholesky(covariance).T
     own.precision = np.linalg.inv(covariance)
     own.mean = ("mean" in parts) * rng.standard_normal(size) @ root
     own.strengths[:] = rng.gamma(STRENGTH_SHAPE, 1 / rng.exponential(), len(own.tags))
     own.weights[:] = rng.standard_normal(own.weights.shape) @ root / np.sqrt(own.strengths)[:, None]
-    half.rows[:] = prior_means(half) + rng.standard_normal(half.rows.shape) @ root
+    half.embeddings[:] = prior_means(half) + rng.standard_normal(half.embeddings.shape) @ root
 
 
 def prior_means(half):
@@ -68,7 +68,9 @@ def prior_means(half):
 
 def products(chain):
     users, items = chain.users, chain.items
-    return users.rows[:, :FACTORS] @ items.rows[:, :FACTORS].T + users.biases[:, None] + items.biases
+    return (
+        users.embeddings[:, :FACTORS] @ items.embeddings[:, :FACTORS].T + users.biases[:, None] + items.biases
+    )
 
 
 def summary(chain, ratings):
@@ -78,7 +80,7 @@ def summary(chain, ratings):
         products(chain)[0, 0],
     ]
     for half in chain.users, chain.items:
-        own, deviations = half.population, half.rows - prior_means(half)
+        own, deviations = half.population, half.embeddings - prior_means(half)
         covariance = np.linalg.inv(own.precision)
         figures += [*covariance.diagonal(), covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])]
         figures += [np.sum(deviations @ own.precision * deviations), own.mean @ own.precision @ own.mean]

@@ -24,7 +24,7 @@ def test_rows_that_arrive_during_a_run_are_left_to_the_next_and_count_once(store
     assert "late user" not in store.files.load(during.directory).model.users.ids
     after = store.files.load(training_run.run(load_settings(), store, REQUEST).directory)
     assert len(after.history.events) == len(CLICKS.events) + 1
-    assert len(after.history.of_user(after.history.users.row("late user"))) == 1
+    assert (after.history.events.user_index == after.history.users.row("late user")).sum() == 1
 
 
 def test_a_run_that_another_trainer_has_ended_stops_without_publishing(store):

@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from scipy.special import log_expit
 
+from benchmarks.matrices import dataset_of
 from benchmarks.splits import at_most, implicit_split
 from priora_trainer.algorithms import find
-from priora_trainer.dataset import Dataset, Matrix
+from priora_trainer.dataset import Matrix
+from priora_trainer.evaluation.scorecard import headline
 from priora_trainer.execution.threads import start_workers
 from priora_trainer.kernels.sampling import ITEM, NEGATIVES, UNIT_WEIGHT, USER, WEIGHT
 from priora_trainer.kernels.sgd import ITEM_BIAS, USER_BIAS, bpr_steps, logistic_steps, warp_steps
@@ -121,7 +123,7 @@ def test_negatives_are_uniform_over_the_items_that_a_user_lacks():
 
 @every_algorithm
 def test_many_blocks_give_one_model_on_any_number_of_threads_and_another_for_another_seed(name):
-    dataset = Dataset.numbered(np.random.default_rng(0).random((1500, 900)) < 0.5)
+    dataset = dataset_of(np.random.default_rng(0).random((1500, 900)) < 0.5)
     one, five, reseeded = (
         fit(name, dataset, {"epochs": 1, "seed": seed}, threads=threads).model.items.factors
         for threads, seed in ((1, 0), (5, 0), (5, 1))
@@ -151,7 +153,7 @@ def test_what_a_user_bought_counts_for_more_than_what_they_viewed(name):
     cells = 1.0 * (np.random.default_rng(0).random((400, 200)) < 0.3) * (np.arange(400)[:, None] % 4 == group)
     cells[:2] = 0
     cells[0, :16], cells[1, :16] = [5, 1, 0, 0] * 4, [1, 5, 0, 0] * 4
-    model = fit(name, Dataset.numbered(cells), threads=1).model
+    model = fit(name, dataset_of(cells), threads=1).model
     had = np.flatnonzero(cells[0])
     folded_in = [
         model.fold_in_user(model.items.observations(had, np.float32(cells[user, had]))) for user in (0, 1)
@@ -162,7 +164,7 @@ def test_what_a_user_bought_counts_for_more_than_what_they_viewed(name):
 
 
 def test_users_and_items_are_penalised_apart():
-    dataset = Dataset.numbered(long_tailed(20, loyalty=0.9, users=500)[0])
+    dataset = dataset_of(long_tailed(20, loyalty=0.9, users=500)[0])
 
     def balance(**settings):
         model = fit("bpr", dataset, {"regularization": 0.01, **settings}, threads=1).model
@@ -183,13 +185,13 @@ def long_tailed(per_user, loyalty, users=6000, items=2000, groups=20):
 @pytest.mark.parametrize("loyalty", [0, 0.8])
 def test_defaults_come_near_the_best_possible_lists_from_four_interactions_a_user(loyalty):
     cells, chances = long_tailed(4, loyalty)
-    scores = all_scores(fit("bpr", Dataset.numbered(cells), threads=1).model)
+    scores = all_scores(fit("bpr", dataset_of(cells), threads=1).model)
     listed = np.take_along_axis(chances, np.argpartition(-scores, 10)[:, :10], axis=1)
     assert listed.sum() > 0.75 * np.partition(chances, -10)[:, -10:].sum()
 
 
 def test_popularity_alone_is_no_signal_and_leads_to_warier_settings():
-    aimless, loyal = (Dataset.numbered(long_tailed(8, loyalty)[0]) for loyalty in (0, 0.8))
+    aimless, loyal = (dataset_of(long_tailed(8, loyalty)[0]) for loyalty in (0, 0.8))
     assert abs(signal(aimless.by_user)) < 0.1 and signal(loyal.by_user) > 2
     wary, bold = (candidates(find("bpr"), dataset, {})[0] for dataset in (aimless, loyal))
     assert wary.regularization > bold.regularization and wary.negative_draws < bold.negative_draws
@@ -197,7 +199,7 @@ def test_popularity_alone_is_no_signal_and_leads_to_warier_settings():
 
 @every_algorithm
 def test_folded_in_users_and_items_score_as_their_trained_rows_do(name):
-    dataset = Dataset.numbered(long_tailed(25, loyalty=0.8, users=1000, items=400, groups=8)[0])
+    dataset = dataset_of(long_tailed(25, loyalty=0.8, users=1000, items=400, groups=8)[0])
     model = fit(name, dataset, threads=1).model
     for place, cells, own, other in (
         (model.fold_in_user, dataset.by_user, model.users, model.items),
@@ -213,4 +215,4 @@ def test_folded_in_users_and_items_score_as_their_trained_rows_do(name):
 
 def test_bpr_with_no_settings_ranks_movielens_1m_well(data_folder):
     split = implicit_split(data_folder, "ml-1m")
-    assert at_most(3000, split.known()).headline(fit("bpr", split.train, threads=1).model).value >= 0.30
+    assert headline(fit("bpr", split.train, threads=1).model, at_most(3000, split.known())).value >= 0.30

@@ -9,7 +9,7 @@ from priora.data.feedback import FeedbackRules
 from priora.errors import TrainingFailed
 from priora.scoring.embeddings import Embeddings
 from priora_trainer.contract import Algorithm, Config, Epoch
-from priora_trainer.evaluation.measure import Lead
+from priora_trainer.evaluation.measure import Lift
 from priora_trainer.training.fitting import candidates, fit
 from priora_trainer.training.validation import overturns, rehearse, silently, validation_split
 from tests.trainer.tastes import planted
@@ -50,7 +50,7 @@ def test_a_loss_that_is_not_finite_ends_the_fit_by_name():
 
 @pytest.mark.parametrize("factor", [np.nan, 1e25])
 def test_factors_whose_scores_are_not_finite_are_refused(factor):
-    users, items = (replace(s, rows=Embeddings(s.factors * factor)) for s in (GOOD.users, GOOD.items))
+    users, items = (replace(s, embeddings=Embeddings(s.factors * factor)) for s in (GOOD.users, GOOD.items))
     with pytest.raises(TrainingFailed, match="diverged"):
         fit(scripted(lambda *_: replace(GOOD, users=users, items=items)), SPLIT.train)
 
@@ -69,6 +69,6 @@ def test_a_rehearsal_takes_the_best_guess_and_survives_one_that_diverges():
 
 
 def test_a_later_guess_needs_a_larger_lead_the_less_was_held_out():
-    assert overturns(Lead(share=0.02, error=0.01))
-    assert not overturns(Lead(share=0.004, error=0.01))
-    assert not overturns(Lead(share=0.48, error=0.25))
+    assert overturns(Lift(share=0.02, error=0.01))
+    assert not overturns(Lift(share=0.004, error=0.01))
+    assert not overturns(Lift(share=0.48, error=0.25))

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from priora.scoring.embeddings import Embeddings
 from priora.scoring.factor_model import FactorModel, Side
 from priora.scoring.fold_in.least_squares import confidences
-from priora.scoring.prior import Prior
 from priora_trainer.contract import Algorithm, Config, Epoch, Run
 from priora_trainer.dataset import Dataset
 
@@ -20,13 +18,9 @@ def popularity(dataset: Dataset) -> FactorModel:
     # Weight counts for less and less, so that one user's repeats cannot make an item popular.
     audience = np.zeros(cells.columns, np.float32)
     np.add.at(audience, cells.indices, confidences(cells.values))
-    users = Embeddings(np.ones((len(cells), 1), np.float32))
-    items = Embeddings(np.log1p(audience)[:, None])
-    anyone, unheard_of = (Prior.untagged(Embeddings(np.full((1, 1), value, np.float32))) for value in (1, 0))
+    users = Side.of(dataset.users, np.ones((len(cells), 1), np.float32), cells.counts, mean=1)
     return FactorModel(
-        "ranking",
-        Side(dataset.users, users, cells.counts, anyone, None),
-        Side(dataset.items, items, cells.column_counts, unheard_of, None),
+        "ranking", users, Side.of(dataset.items, np.log1p(audience)[:, None], cells.column_counts)
     )
 
 

@@ -14,10 +14,8 @@ from scipy.sparse.linalg import ArpackError, svds
 
 from priora.data.arrays import Floats
 from priora.errors import TrainingFailed
-from priora.scoring.embeddings import Embeddings
 from priora.scoring.factor_model import FactorModel, Side
 from priora.scoring.fold_in.least_squares import LeastSquaresRule, confidences
-from priora.scoring.prior import Prior
 from priora_trainer.contract import Algorithm, Config, Epoch, Range, Run
 from priora_trainer.dataset import Dataset
 
@@ -35,18 +33,10 @@ def epochs(dataset: Dataset, config: SvdConfig, run: Run) -> Iterator[Epoch]:
     matrix = replace(cells, values=confidences(cells.values)).to_scipy()
     values, items = _leading_directions(matrix, config)
     users = np.ascontiguousarray(matrix @ items)
-    average_user = Prior.untagged(Embeddings(users.mean(axis=0, keepdims=True)))
-    unheard_of = Prior.untagged(Embeddings(np.zeros_like(items[:1])))
     model = FactorModel(
         "ranking",
-        Side(dataset.users, Embeddings(users), cells.counts, average_user, LeastSquaresRule()),
-        Side(
-            dataset.items,
-            Embeddings(items),
-            cells.column_counts,
-            unheard_of,
-            LeastSquaresRule(scales=values**-2),
-        ),
+        Side.of(dataset.users, users, cells.counts, users.mean(axis=0), LeastSquaresRule()),
+        Side.of(dataset.items, items, cells.column_counts, rule=LeastSquaresRule(scales=values**-2)),
     )
     explained = np.square(values).sum() / np.square(matrix.data).sum()
     for _ in range(config.epochs):

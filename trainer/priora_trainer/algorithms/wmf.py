@@ -16,10 +16,8 @@ from pydantic import Field
 
 from priora.data.arrays import Ints
 from priora.data.vocabulary import Vocabulary
-from priora.scoring.embeddings import Embeddings
 from priora.scoring.factor_model import FactorModel, Side
 from priora.scoring.fold_in.least_squares import LeastSquaresRule, confidences
-from priora.scoring.prior import Prior
 from priora_trainer.contract import Algorithm, Config, Epoch, Range, Run
 from priora_trainer.dataset import Dataset, Matrix
 from priora_trainer.execution.blocks import cut
@@ -70,8 +68,7 @@ class _Half:
         config, used = self._config, slice(self._config.factors)
         gram = config.unobserved_weight * other.gram[used, used]
         rule = LeastSquaresRule(gram, self._least_ridge, config.regularization)
-        prior = Prior.untagged(Embeddings(np.zeros((1, config.factors), np.float32)))
-        return Side(self._ids, Embeddings(self._rows[:, used].copy()), self._counts, prior, rule)
+        return Side.of(self._ids, self._rows[:, used].copy(), self._counts, rule=rule)
 
 
 def epochs(dataset: Dataset, config: WmfConfig, run: Run) -> Iterator[Epoch]:

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from priora.data.arrays import Floats, Ints, Target
+from priora.data.arrays import Floats, Ints
+from priora.data.feedback import Target
 from priora.data.vocabulary import Vocabulary
-from priora.scoring.embeddings import Embeddings
 from priora.scoring.factor_model import FactorModel, Side
-from priora.scoring.prior import Prior
 from priora_trainer.algorithms.popularity import popularity
 from priora_trainer.dataset import Dataset
 
@@ -41,10 +40,4 @@ def _biases(dataset: Dataset) -> FactorModel:
 
 def _side(ids: Vocabulary, counts: Ints, average: list[float], departures: Floats) -> Side:
     base = np.array([average], np.float32)
-    return Side(
-        ids,
-        Embeddings((base + departures).astype(np.float32)),
-        counts,
-        Prior.untagged(Embeddings(base)),
-        None,
-    )
+    return Side.of(ids, (base + departures).astype(np.float32), counts, base)

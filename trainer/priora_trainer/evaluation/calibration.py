@@ -85,7 +85,7 @@ def reliability(model: FactorModel, held_out: HeldOut) -> Reliability | None:
 
 def predict_ratings(model: FactorModel, held_out: HeldOut) -> tuple[Floats, Floats | None]:
     """The score of each hidden cell, and the half-width of its interval if the model gives one."""
-    users, items = held_out.rows(model)
+    users, items = held_out.embeddings(model)
     cells = (users, held_out.hidden.row_index), (items, held_out.hidden.indices)
     has_intervals = users.draws is not None and model.noise is not None
     half_widths = in_blocks(partial(prediction.half_widths, model), *cells) if has_intervals else None
@@ -97,7 +97,7 @@ def _margins(model: FactorModel, held_out: HeldOut) -> tuple[Ints, Floats]:
     pairs = Pairs.draw(held_out)
     if len(pairs) < _FEWEST_PAIRS:
         return pairs.users[:0], np.empty(0)
-    users, items = held_out.rows(model)
+    users, items = held_out.embeddings(model)
     columns = (users, pairs.users), (items, pairs.preferred), (items, pairs.other)
     return pairs.users, in_blocks(partial(prediction.preference_margins, model), *columns)
 

@@ -1,4 +1,4 @@
-"""Feedback that was hidden from a fit, ready for any model to be tested on."""
+"""A validation or test set: feedback that was hidden from a fit."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -7,19 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from priora.data.arrays import Floats, Ints, Target
+from priora.data.arrays import Floats, Ints
+from priora.data.feedback import Target
 from priora.data.interactions import Tags
 from priora.data.vocabulary import Vocabulary
-from priora.scoring import prediction
 from priora.scoring.embeddings import Embeddings
 from priora.scoring.factor_model import FactorModel, Side
-from priora_trainer.dataset import Dataset, Matrix
-from priora_trainer.evaluation.measure import Measure
-from priora_trainer.evaluation.metrics import ranking_metrics, rating_metrics
-from priora_trainer.execution.threads import Workers
-
-HEADLINE: dict[Target, str] = {"ranking": "ndcg", "rating": "rmse"}
-"""The figure by which epochs, settings and versions are chosen."""
+from priora_trainer.dataset import Matrix
 
 _CELLS_PER_BLOCK = 2048
 _FEWEST_CELLS = 50
@@ -28,7 +22,7 @@ _FEWEST_USERS = 15
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Models are matched to it by ID. A user or an item that a model lacks is placed from its tags."""
+    """Hidden feedback that any model can be tested on, since users and items are matched by ID."""
 
     target: Target
     users: Vocabulary  # each has a hidden cell
@@ -37,15 +31,6 @@ class HeldOut:
     seen: Matrix  # what else these users have had, which is left off their lists
     user_tags: Tags
     item_tags: Tags
-
-    @classmethod
-    def beside(cls, train: Dataset, hidden: Any, target: Target, every: int = 1) -> "HeldOut":
-        """From a sparse matrix with the rows and columns of `train`, for every so many of its users."""
-        matrix = Matrix.of(hidden)
-        everyone = cls(
-            target, train.users, train.items, matrix, train.by_user, train.user_tags, train.item_tags
-        )
-        return everyone.of_users(np.flatnonzero(matrix.counts)[::every])
 
     def of_users(self, users: Ints) -> "HeldOut":
         return replace(
@@ -61,24 +46,15 @@ class HeldOut:
 
     @property
     def is_enough(self) -> bool:
-        """Whether it can tell one model from another at all."""
+        """Whether it is large enough to tell one model from another."""
         return len(self) >= _FEWEST_CELLS and len(self.users) >= _FEWEST_USERS
 
-    def rows(self, model: FactorModel, draws: bool = True) -> tuple[Embeddings, Embeddings]:
-        """These users and items in the model's space."""
+    def embeddings(self, model: FactorModel, draws: bool = True) -> tuple[Embeddings, Embeddings]:
+        """The model's embeddings of these users and items. Those that it lacks come from their tags."""
         return (
-            _locate(self.users, self.user_tags, model.users, model.fold_in_user, draws),
-            _locate(self.items, self.item_tags, model.items, model.fold_in_item, draws),
+            _embeddings(self.users, self.user_tags, model.users, model.fold_in_user, draws),
+            _embeddings(self.items, self.item_tags, model.items, model.fold_in_item, draws),
         )
-
-    def headline(self, model: FactorModel, workers: Workers | None = None) -> Measure:
-        users, items = self.rows(model, draws=False)
-        if self.target == "ranking":
-            ranked = ranking_metrics(users.factors, items.factors, self.hidden, self.seen, workers=workers)
-            return ranked.measures["ndcg"]
-        user_index = self.hidden.row_index
-        predicted = in_blocks(prediction.scores, (users, user_index), (items, self.hidden.indices))
-        return rating_metrics(predicted, self.hidden.values, user_index)["rmse"]
 
 
 def in_blocks(compute: Callable[..., Any], *columns: tuple[Embeddings, Ints]) -> Floats:
@@ -89,18 +65,18 @@ def in_blocks(compute: Callable[..., Any], *columns: tuple[Embeddings, Ints]) ->
     )
 
 
-def _locate(
-    ids: Vocabulary, tags: Tags, side: Side, place: Callable[[None, Iterable[str]], Embeddings], draws: bool
+def _embeddings(
+    ids: Vocabulary, tags: Tags, side: Side, fold_in: Callable[[None, Iterable[str]], Embeddings], draws: bool
 ) -> Embeddings:
     trained = side.embeddings if draws else Embeddings(side.factors)
     if ids is side.ids:
         return trained
     index = side.ids.rows(ids)
-    located = trained.take(np.maximum(index, 0))
-    from_tags = cache(place)
+    found = trained.take(np.maximum(index, 0))
+    from_tags = cache(fold_in)
     for row in np.flatnonzero(index < 0).tolist():
-        placed = from_tags(None, tuple(tags[row]))
-        located.factors[row] = placed.factors[0]
-        if located.draws is not None and placed.draws is not None:
-            located.draws[row] = placed.draws[0]
-    return located
+        folded = from_tags(None, tuple(tags[row]))
+        found.factors[row] = folded.factors[0]
+        if found.draws is not None and folded.draws is not None:
+            found.draws[row] = folded.draws[0]
+    return found

@@ -49,7 +49,7 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class Lead:
+class Lift:
     """How far one model is ahead of another on the same users, as a share of the larger figure."""
 
     share: float  # negative when it is behind
@@ -57,7 +57,7 @@ class Lead:
     scale: float = 1.0  # the larger figure
 
     @classmethod
-    def of(cls, model: Measure, over: Measure) -> "Lead":
+    def of(cls, model: Measure, over: Measure) -> "Lift":
         """Of the two headline figures, RMSE is the one that is a root, and for it less is better."""
         scale = max(model.value, over.value) or 1.0
         ahead = (over.value - model.value if model.root else model.value - over.value) / scale

@@ -1,69 +1,21 @@
-"""The metrics, on bare arrays, so that any library's factors can be scored by the same code.
-
-`hidden` and `seen` are users × items, as a `Matrix` or a SciPy CSR matrix.
-"""
-
-from dataclasses import dataclass
-from typing import Protocol
+"""The definitions of the ranking and rating metrics."""
 
 import numpy as np
 
 from priora.data.arrays import Floats, Ints
-from priora.scoring.top_k import INELIGIBLE, score_rows, top_k
+from priora.scoring.top_k import INELIGIBLE
+from priora_trainer.dataset import Matrix
 from priora_trainer.evaluation.measure import Measure
-from priora_trainer.execution.threads import Workers
 
 DEFAULT_K = 10
-_USERS_PER_TASK = 512
 
 
-class SparseRows(Protocol):
-    @property
-    def indptr(self) -> Ints: ...
-    @property
-    def indices(self) -> Ints: ...
-
-
-@dataclass(frozen=True)
-class Ranked:
-    measures: dict[str, Measure]  # ndcg, recall, precision, map and hit_rate at k; auc if it was asked for
-    catalogue_coverage: float  # the share of items that are on anyone's list
-
-
-def ranking_metrics(
-    user_factors: Floats,
-    item_factors: Floats,
-    hidden: SparseRows,
-    seen: SparseRows,
-    k: int = DEFAULT_K,
-    *,
-    auc: bool = False,
-    workers: Workers | None = None,
-) -> Ranked:
-    """Rank all unseen items for each user who has a hidden one."""
-    users = np.flatnonzero(np.diff(hidden.indptr))
-    lists = np.full((len(users), min(k, len(item_factors))), -1, np.int64)
-    areas = np.zeros(len(users))
-
-    def rank(first: int) -> None:
-        block = users[first : first + _USERS_PER_TASK]
-        scored = zip(block.tolist(), score_rows(user_factors[block], item_factors), strict=True)
-        for row, (user, scores) in enumerate(scored, first):
-            scores[_columns(seen, user)] = INELIGIBLE
-            best = top_k(scores, k)
-            lists[row, : len(best)] = best
-            if auc:
-                areas[row] = _area_under_curve(scores, _columns(hidden, user))
-
-    tasks = range(0, len(users), _USERS_PER_TASK)
-    if workers:
-        workers.map(rank, tasks)
-    else:
-        for task in tasks:
-            rank(task)
-
-    wanted = np.diff(hidden.indptr)[users]
-    hits = np.isin(users[:, None] << 32 | lists, np.repeat(users, wanted) << 32 | hidden.indices)
+def ranking_metrics(lists: Ints, hidden: Matrix, k: int) -> dict[str, Measure]:
+    """ndcg, recall, precision, map and hit_rate at k. Row u of `lists` is user u's items, padded with -1."""
+    wanted = hidden.counts
+    hits = np.isin(
+        np.arange(len(lists))[:, None] << 32 | lists, hidden.row_index.astype(np.int64) << 32 | hidden.indices
+    )
     ranks = np.arange(1, lists.shape[1] + 1)
     discounts, attainable = 1 / np.log2(ranks + 1), np.minimum(wanted, k)
     values = {
@@ -72,10 +24,8 @@ def ranking_metrics(
         "precision": hits.sum(axis=1) / k,
         "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / attainable,
         "hit_rate": hits.any(axis=1).astype(float),
-        **({"auc": areas} if auc else {}),
     }
-    coverage = len(np.unique(lists[lists >= 0])) / len(item_factors)
-    return Ranked({name: Measure.per_user(value) for name, value in values.items()}, coverage)
+    return {name: Measure.per_user(value) for name, value in values.items()}
 
 
 def rating_metrics(
@@ -92,12 +42,8 @@ def rating_metrics(
     return measures
 
 
-def _columns(matrix: SparseRows, row: int) -> Ints:
-    return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
-
-
-def _area_under_curve(scores: Floats, wanted: Ints) -> float:
-    """The chance that a wanted item outscores another eligible one. A tie counts half."""
+def area_under_curve(scores: Floats, wanted: Ints) -> float:
+    """The chance that a wanted item outscores another eligible one. A tie counts half. It sorts `scores`."""
     positives = scores[wanted]
     scores[wanted] = INELIGIBLE
     scores.sort()

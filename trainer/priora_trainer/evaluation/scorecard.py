@@ -1,16 +1,31 @@
-"""Every metric of one model on one held-out set, as JSON."""
+"""A model's figures on a held-out set: the headline one, or all of them as JSON."""
 
 from typing import TypeAlias
 
+from priora.data.feedback import Target
+from priora.scoring import prediction
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.evaluation.calibration import Reliability, predict_ratings
-from priora_trainer.evaluation.held_out import HeldOut
+from priora_trainer.evaluation.held_out import HeldOut, in_blocks
 from priora_trainer.evaluation.measure import Measure
-from priora_trainer.evaluation.metrics import DEFAULT_K, ranking_metrics, rating_metrics
-from priora_trainer.execution.threads import start_workers
+from priora_trainer.evaluation.metrics import DEFAULT_K, rating_metrics
+from priora_trainer.evaluation.ranking import Ranking
+from priora_trainer.execution.threads import Workers, start_workers
+
+HEADLINE: dict[Target, str] = {"ranking": "ndcg", "rating": "rmse"}
+"""The figure by which epochs, settings and versions are chosen."""
 
 Scorecard: TypeAlias = dict[str, dict[str, float]]
 """Each metric's `value` and, where it is a mean, the `lower` and `upper` ends of its 95% interval."""
+
+
+def headline(model: FactorModel, held_out: HeldOut, workers: Workers | None = None) -> Measure:
+    users, items = held_out.embeddings(model, draws=False)
+    if held_out.target == "ranking":
+        return Ranking(held_out, users.factors, items.factors, workers=workers).metrics()["ndcg"]
+    hidden, user_index = held_out.hidden, held_out.hidden.row_index
+    predicted = in_blocks(prediction.scores, (users, user_index), (items, hidden.indices))
+    return rating_metrics(predicted, hidden.values, user_index)["rmse"]
 
 
 def scorecard(
@@ -26,10 +41,11 @@ def scorecard(
         predicted, half_widths = predict_ratings(model, held_out)
         figures |= rating_metrics(predicted, hidden.values, hidden.row_index, half_widths)
     else:
-        users, items = (rows.factors for rows in held_out.rows(model, draws=False))
+        users, items = held_out.embeddings(model, draws=False)
         with start_workers(threads) as workers:
-            ranked = ranking_metrics(users, items, hidden, held_out.seen, k, auc=True, workers=workers)
-        figures |= {**ranked.measures, "catalogue_coverage": ranked.catalogue_coverage}
+            ranking = Ranking(held_out, users.factors, items.factors, k, workers)
+            figures |= {**ranking.metrics(), "auc": ranking.auc()}
+        figures["catalogue_coverage"] = ranking.catalogue_coverage()
     if pairs is not None:
         figures |= {"log_loss": pairs.log_loss, "calibration_error": pairs.calibration_error}
     return {name: _figure(figure) for name, figure in figures.items()}

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from priora.data.arrays import Ints, Mask, Target
-from priora.data.feedback import Feedback, FeedbackRules
+from priora.data.arrays import Ints, Mask
+from priora.data.feedback import Feedback, FeedbackRules, Target
 from priora.data.interactions import Snapshot
 from priora_trainer.dataset import Dataset, Matrix, usable
 from priora_trainer.evaluation.held_out import HeldOut

@@ -1,15 +1,14 @@
 """A test set that comes as a file of its own."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from priora.clock import NO_TIME
-from priora.data.arrays import Ints, Mask
+from priora.data.arrays import Mask
 from priora.data.catalogue import Item, User
 from priora.data.interactions import Events, Snapshot, Tags
-from priora.data.vocabulary import Vocabulary
+from priora.data.vocabulary import Vocabulary, encode_ids
 from priora.errors import InvalidInput
 from priora.ingest.importing import read_interactions
 from priora.store import catalogue
@@ -28,27 +27,17 @@ def append(store: Store, snapshot: Snapshot, file: Path) -> tuple[Snapshot, Mask
     if not rows:
         raise InvalidInput(f"{file} holds no interactions")
     stored = snapshot.events
-    users, user_index = _extended(snapshot.users, (row.user_id for row in rows))
-    items, item_index = _extended(snapshot.items, (row.item_id for row in rows))
-    names, event_index = _extended(stored.event_names, (row.event or "" for row in rows))
-    events = Events(
-        np.append(stored.user_index, user_index),
-        np.append(stored.item_index, item_index),
-        np.append(stored.event_index, event_index),
-        np.append(stored.rating, np.array([row.rating for row in rows], np.float32)),
-        np.append(stored.timestamp, [NO_TIME if row.timestamp is None else row.timestamp for row in rows]),
-        names,
+    users, user_index = encode_ids((row.user_id for row in rows), snapshot.users)
+    items, item_index = encode_ids((row.item_id for row in rows), snapshot.items)
+    names, event_index = encode_ids((row.event or "" for row in rows), stored.event_names)
+    rating = np.array([row.rating for row in rows], np.float32)
+    timestamp = np.array([NO_TIME if row.timestamp is None else row.timestamp for row in rows], np.int64)
+    events = Events.concatenate(
+        [stored, Events(user_index, item_index, event_index, rating, timestamp, names)]
     )
     tags = _tags(store, User, users), _tags(store, Item, items)
     whole = Snapshot(Vocabulary.of(users), Vocabulary.of(items), events, *tags)
     return whole, np.arange(len(events)) >= len(stored)
-
-
-def _extended(known: Iterable[str], more: Iterable[str]) -> tuple[list[str], Ints]:
-    """The known IDs followed by the new ones, and the number of each of `more`."""
-    numbers = {identifier: number for number, identifier in enumerate(known)}
-    index = np.fromiter((numbers.setdefault(identifier, len(numbers)) for identifier in more), np.int32)
-    return list(numbers), index
 
 
 def _tags(store: Store, kind: type[Entry], ids: list[str]) -> Tags:

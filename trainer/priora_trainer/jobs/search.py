@@ -11,8 +11,8 @@ from priora.errors import InvalidInput, TrainingFailed
 from priora.store import key_values, leases
 from priora.store.database import Store
 from priora.store.models import registry
-from priora_trainer.evaluation.held_out import HEADLINE
-from priora_trainer.training.spec import Recipe
+from priora_trainer.evaluation.scorecard import HEADLINE
+from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, silently, validation_split
 from priora_trainer.tuning.search import Search, Trial
 
@@ -32,7 +32,7 @@ def tune(
     store: Store,
     model: str,
     snapshot: Snapshot,
-    recipes: Sequence[Recipe],
+    recipes: Sequence[TrainingSpec],
     budget: Budget,
     *,
     restart: bool = False,
@@ -76,7 +76,7 @@ def tune(
     }
 
 
-def _question(recipes: Sequence[Recipe]) -> str:
+def _question(recipes: Sequence[TrainingSpec]) -> str:
     """All that has to be the same, besides the data, for old trials to count."""
     searched = {recipe.algorithm.name: [recipe.settings, recipe.algorithm.search] for recipe in recipes}
     return json.dumps([searched, replace(recipes[0].rules, as_of=0)], sort_keys=True, default=asdict)

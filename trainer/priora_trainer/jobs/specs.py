@@ -13,7 +13,7 @@ from priora.store.models.registry import Model
 from priora.store.reading import snapshots
 from priora_trainer.algorithms import NAMES, find
 from priora_trainer.training.fitting import Overrides, configure
-from priora_trainer.training.spec import Recipe, suited_to
+from priora_trainer.training.spec import TrainingSpec, suited_to
 
 EVERY_ALGORITHM = "all"
 
@@ -29,7 +29,7 @@ def read(store: Store, name: str, since: Artifact | None = None) -> tuple[Model,
 
 def choose(
     settings: Settings, model: Model, events: Events, algorithm: str | None, overrides: Overrides
-) -> Recipe:
+) -> TrainingSpec:
     configured = settings.model(model.name)
     # Ages count from the newest event, so that an old export does not fade as a whole.
     rules = settings.feedback_rules(model.name, min(clock.now(), int(events.timestamp.max(initial=0))))
@@ -40,7 +40,7 @@ def choose(
     from_file = configured.settings if configured.algorithm in (None, name) else {}
     if configured.algorithm is None and model.algorithm not in (None, name):  # written for another, perhaps
         from_file = {key: value for key, value in from_file.items() if key in find(name).config.model_fields}
-    recipe = Recipe(
+    recipe = TrainingSpec(
         find(name),
         rules,
         {**model.settings.get(name, {}), **from_file, **overrides},
@@ -53,7 +53,7 @@ def choose(
 
 def choose_several(
     settings: Settings, model: Model, events: Events, algorithms: Sequence[str], overrides: Overrides
-) -> list[Recipe]:
+) -> list[TrainingSpec]:
     """Each algorithm takes the overrides that it knows. "all" is those that answer the model's question."""
     names = [name.strip() for listed in algorithms for name in listed.split(",")]
     if not names:

@@ -17,7 +17,7 @@ from priora_trainer.jobs import specs
 from priora_trainer.training import paging
 from priora_trainer.training.fitting import Overrides, Point, configure
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, silently
 
 _SECONDS_BETWEEN_REPORTS = 1.0
@@ -38,7 +38,7 @@ def run(
     settings: Settings,
     store: Store,
     request: Request,
-    on_recipe: Callable[[Recipe], None] = lambda recipe: None,
+    on_recipe: Callable[[TrainingSpec], None] = lambda recipe: None,
     on_progress: OnProgress = silently,
 ) -> registry.Version:
     """KeyboardInterrupt cancels the run. While another trainer holds the lease, it raises Conflict."""

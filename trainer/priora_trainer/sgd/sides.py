@@ -4,10 +4,8 @@ import numpy as np
 
 from priora.data.arrays import Floats, Ints
 from priora.data.vocabulary import Vocabulary
-from priora.scoring.embeddings import Embeddings
 from priora.scoring.factor_model import FactorModel, Side
 from priora.scoring.fold_in.sampled import SampledRule
-from priora.scoring.prior import Prior
 from priora_trainer.dataset import Dataset
 
 _SAMPLE = 3000
@@ -25,7 +23,7 @@ def model_of(
     def side(ids: Vocabulary, own: Floats, counts: Ints, index: Ints, others: Floats, partners: Ints) -> Side:
         base = _sample(own).mean(axis=0, keepdims=True)
         rule = _rule(own[index], counts[index], others[partners], _sample(others), base[0], usual_value)
-        return Side(ids, Embeddings(own), counts, Prior.untagged(Embeddings(base.astype(np.float32))), rule)
+        return Side.of(ids, own, counts, base, rule)
 
     return FactorModel(
         "ranking",

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from priora.data.arrays import Mask, Target
-from priora.data.feedback import FeedbackRules
+from priora.data.arrays import Mask
+from priora.data.feedback import FeedbackRules, Target
 from priora.data.interactions import Snapshot
 from priora.errors import InvalidInput
 from priora.scoring.factor_model import FactorModel
@@ -20,7 +20,7 @@ from priora_trainer.evaluation.scorecard import scorecard
 from priora_trainer.evaluation.split import Split
 from priora_trainer.training.fitting import Point
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, silently, validation_split
 
 _MOST_USERS = 50_000
@@ -29,7 +29,7 @@ _MOST_USERS = 50_000
 def compare(
     snapshot: Snapshot,
     hidden: Mask,
-    recipes: Sequence[Recipe],
+    recipes: Sequence[TrainingSpec],
     *,
     k: int = DEFAULT_K,
     threads: int | None = None,
@@ -40,7 +40,7 @@ def compare(
         raise InvalidInput("the split leaves nothing to test on: users have too few interactions")
     rules = recipes[0].rules
     by_name = {recipe.algorithm.name: recipe for recipe in recipes}
-    by_name.setdefault(BASELINE["ranking"], Recipe(find(BASELINE["ranking"]), rules))
+    by_name.setdefault(BASELINE["ranking"], TrainingSpec(find(BASELINE["ranking"]), rules))
     known = replace(snapshot, events=snapshot.events.take(~hidden), arrival=None)
     models, fits = {}, {}
     for name, recipe in by_name.items():

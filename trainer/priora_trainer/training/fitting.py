@@ -15,8 +15,9 @@ from priora.scoring.factor_model import FactorModel
 from priora_trainer.algorithms import find
 from priora_trainer.contract import Algorithm, Config, Diagnosis, Epoch, Run, Start
 from priora_trainer.dataset import Dataset
-from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
+from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.measure import Measure
+from priora_trainer.evaluation.scorecard import HEADLINE, headline
 from priora_trainer.execution.threads import start_workers
 from priora_trainer.features.tag_priors import with_tag_priors
 from priora_trainer.training.stopping import EarlyStopping
@@ -97,7 +98,7 @@ def fit(
                 if not _is_finite(model):
                     raise _diverged(algorithm, number)
                 if held_out is not None:
-                    quality = held_out.headline(model, workers)
+                    quality = headline(model, held_out, workers)
                     point[HEADLINE[held_out.target]] = quality.value
                 if quality is None or stopping.keeps(number, quality):
                     kept = Fit(

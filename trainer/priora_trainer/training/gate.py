@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from priora.artifacts.artifact import Artifact
-from priora.data.arrays import Mask, Target
+from priora.data.arrays import Mask
+from priora.data.feedback import Target
 from priora.data.interactions import Snapshot
 from priora_trainer.evaluation.baseline import BASELINE
-from priora_trainer.evaluation.held_out import HEADLINE
-from priora_trainer.evaluation.measure import Lead
-from priora_trainer.training.spec import Recipe
-from priora_trainer.training.validation import Rehearsal
+from priora_trainer.evaluation.measure import Lift
+from priora_trainer.evaluation.scorecard import HEADLINE
+from priora_trainer.training.spec import TrainingSpec
+from priora_trainer.training.validation import Validation
 
 # A candidate is clearly worse when it is this far behind even with two standard errors in its favour.
 # The margin allows for the interactions that were hidden from it and not from the live model.
@@ -52,13 +53,13 @@ def judge_size(live: Artifact, snapshot: Snapshot, cells: int, target: Target) -
             return
 
 
-def judge_quality(live: Artifact, rehearsal: Rehearsal | None, recipe: Recipe) -> Iterator[Finding]:
+def judge_quality(live: Artifact, rehearsal: Validation | None, recipe: TrainingSpec) -> Iterator[Finding]:
     if rehearsal is None:
         yield Finding(True, "too little data could be held out to judge its quality")
         return
     split, target = rehearsal.split, rehearsal.split.target
     record: Mapping[str, Any] | None = live.metrics.get("evaluation") if live.model.target == target else None
-    earlier_lead = Lead(**record["lead"]) if record else None
+    earlier_lead = Lift(**record["lead"]) if record else None
 
     against_baseline = _compare(rehearsal.lead, target, f"the {BASELINE[target]} baseline")
     if not against_baseline.passed and earlier_lead and _is_no_better(earlier_lead, rehearsal.lead, target):
@@ -83,11 +84,11 @@ def judge_quality(live: Artifact, rehearsal: Rehearsal | None, recipe: Recipe) -
         yield from _judge_signal(earlier_lead, leads)
 
 
-def is_clearly_behind(lead: Lead, target: Target) -> bool:
+def is_clearly_behind(lead: Lift, target: Target) -> bool:
     return lead.share + 2 * lead.error < -_TOLERANCE[target]
 
 
-def _compare(lead: Lead, target: Target, rival: str) -> Finding:
+def _compare(lead: Lift, target: Target, rival: str) -> Finding:
     behind = is_clearly_behind(lead, target)
     standing = (
         "better than" if lead.share > 2 * lead.error else f"{'' if behind else 'not '}clearly worse than"
@@ -98,13 +99,13 @@ def _compare(lead: Lead, target: Target, rival: str) -> Finding:
     return Finding(not behind, f"its {HEADLINE[target].upper()} is {standing} that of {rival} ({gap})")
 
 
-def _is_no_better(earlier: Lead, now: Lead, target: Target) -> bool:
+def _is_no_better(earlier: Lift, now: Lift, target: Target) -> bool:
     """Where the baseline beats both, keeping the older model gains nothing."""
-    change = Lead(now.share - earlier.share, math.hypot(now.error, earlier.error))
+    change = Lift(now.share - earlier.share, math.hypot(now.error, earlier.error))
     return earlier.share < 0 and not is_clearly_behind(change, target)
 
 
-def _judge_signal(earlier: Lead, leads: list[Lead]) -> Iterator[Finding]:
+def _judge_signal(earlier: Lift, leads: list[Lift]) -> Iterator[Finding]:
     """On scrambled data a model is no worse than any other, but its lead over the baseline is gone."""
     for now in leads:
         # The fall is measured in points, since a share of a figure near zero is mostly noise. A larger

@@ -16,7 +16,7 @@ from priora_trainer.evaluation.baseline import BASELINE
 from priora_trainer.training import gate
 from priora_trainer.training.fitting import Overrides, Point, fit
 from priora_trainer.training.paging import page_out
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, rehearse, silently, validation_split
 
 _MOST_POINTS = 500
@@ -24,7 +24,7 @@ _MOST_POINTS = 500
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    recipe: Recipe
+    recipe: TrainingSpec
     model: FactorModel
     config: Config
     metrics: dict[str, Any]  # docs/training.md lists them
@@ -66,7 +66,7 @@ class _Plan:
 
 def train(
     snapshot: Snapshot,
-    recipe: Recipe,
+    recipe: TrainingSpec,
     *,
     evaluate: bool = True,
     live: Artifact | None = None,
@@ -114,7 +114,7 @@ def train(
     )
 
 
-def _warm_plan(recipe: Recipe, live: Artifact) -> _Plan:
+def _warm_plan(recipe: TrainingSpec, live: Artifact) -> _Plan:
     """The live model's settings and calibration, for a share of the epochs that it took from nothing."""
     name, share = recipe.algorithm.name, recipe.algorithm.warm_share
     if share is None or not recipe.made(live):
@@ -131,7 +131,7 @@ def _warm_plan(recipe: Recipe, live: Artifact) -> _Plan:
 def _rehearse(
     plan: _Plan,
     snapshot: Snapshot,
-    recipe: Recipe,
+    recipe: TrainingSpec,
     live: Artifact | None,
     threads: int | None,
     on_progress: OnProgress,

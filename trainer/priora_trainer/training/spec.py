@@ -14,7 +14,7 @@ _RATED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingSpec:
     algorithm: Algorithm[Any]
     rules: FeedbackRules
     settings: Overrides = field(default_factory=dict)  # those not given adapt to the data

@@ -2,7 +2,7 @@
 
 import math
 
-from priora_trainer.evaluation.measure import Lead, Measure
+from priora_trainer.evaluation.measure import Lift, Measure
 
 # Checks thin out as the fit goes on, as its progress does.
 _GROWTH = 1.5
@@ -23,7 +23,7 @@ class EarlyStopping:
 
     def keeps(self, epoch: int, quality: Measure) -> bool:
         """A later model within noise of the best is kept: on little data, an early peak is usually luck."""
-        lead = Lead.of(quality, self._best or quality)
+        lead = Lift.of(quality, self._best or quality)
         if self._best is None or lead.share > 0:
             self._best, self._best_epoch = quality, epoch
         self.is_over = epoch - self._best_epoch >= self._patience

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from priora.data.arrays import Mask, Target
-from priora.data.feedback import FeedbackRules
+from priora.data.arrays import Mask
+from priora.data.feedback import FeedbackRules, Target
 from priora.data.interactions import Snapshot
 from priora.errors import TrainingFailed
 from priora.scoring.factor_model import FactorModel
@@ -16,10 +16,10 @@ from priora_trainer.contract import Algorithm
 from priora_trainer.dataset import usable
 from priora_trainer.evaluation.baseline import BASELINE, baseline
 from priora_trainer.evaluation.calibration import calibrated, reliability
-from priora_trainer.evaluation.held_out import HEADLINE, HeldOut
-from priora_trainer.evaluation.measure import Lead
+from priora_trainer.evaluation.held_out import HeldOut
+from priora_trainer.evaluation.measure import Lift
 from priora_trainer.evaluation.metrics import DEFAULT_K
-from priora_trainer.evaluation.scorecard import scorecard
+from priora_trainer.evaluation.scorecard import HEADLINE, headline, scorecard
 from priora_trainer.evaluation.split import Split
 from priora_trainer.evaluation.splitters import has_times, hide_recent_sample
 from priora_trainer.training.fitting import Fit, Overrides, Point, candidates, fit
@@ -40,7 +40,7 @@ def silently(stage: str, point: Point, epochs: int) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Rehearsal:
+class Validation:
     split: Split
     held_out: HeldOut
     fit: Fit  # the best of those tried, calibrated
@@ -51,13 +51,13 @@ class Rehearsal:
         return calibrated(baseline(self.split.train, self.split.target), self.held_out)
 
     @cached_property
-    def lead(self) -> Lead:
+    def lead(self) -> Lift:
         """Over the baseline."""
         assert self.fit.quality is not None
-        return Lead.of(self.fit.quality, self.held_out.headline(self.baseline))
+        return Lift.of(self.fit.quality, headline(self.baseline, self.held_out))
 
-    def lead_over(self, rival: FactorModel, held_out: HeldOut) -> Lead:
-        return Lead.of(held_out.headline(self.fit.model), held_out.headline(rival))
+    def lead_over(self, rival: FactorModel, held_out: HeldOut) -> Lift:
+        return Lift.of(headline(self.fit.model, held_out), headline(rival, held_out))
 
     def report(self, threads: int | None) -> dict[str, Any]:
         held_out, target = self.held_out, self.split.target
@@ -91,7 +91,7 @@ def validation_split(
     return Split(snapshot, rules, target, hidden)
 
 
-def overturns(lead: Lead) -> bool:
+def overturns(lead: Lift) -> bool:
     """Whether a later guess at the settings has won by enough. An earlier one is the likelier.
 
     Take the later to be 10% behind, give or take 10%. After a lead measured with some error, it is more
@@ -107,7 +107,7 @@ def rehearse(
     threads: int | None,
     on_progress: OnProgress,
     start: FactorModel | None = None,
-) -> Rehearsal | None:
+) -> Validation | None:
     """None if too little could be held out."""
     held_out = split.known()
     if not held_out.is_enough:
@@ -136,8 +136,8 @@ def rehearse(
             continue
         assert attempt.quality is not None
         tried.append({"config": attempt.config.model_dump(), "value": attempt.quality.value})
-        if best is None or best.quality is None or overturns(Lead.of(attempt.quality, best.quality)):
+        if best is None or best.quality is None or overturns(Lift.of(attempt.quality, best.quality)):
             best = attempt
     if best is None:
         raise failures[0]
-    return Rehearsal(split, held_out, replace(best, model=calibrated(best.model, held_out)), tried)
+    return Validation(split, held_out, replace(best, model=calibrated(best.model, held_out)), tried)

@@ -13,10 +13,10 @@ from optuna.trial import TrialState
 
 from priora.errors import InvalidInput, TrainingFailed
 from priora_trainer.contract import Range
-from priora_trainer.evaluation.held_out import HEADLINE
+from priora_trainer.evaluation.scorecard import HEADLINE
 from priora_trainer.evaluation.split import Split
 from priora_trainer.training.fitting import Point, fit
-from priora_trainer.training.spec import Recipe
+from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, rehearse, silently
 
 _RANDOM_TRIALS = 5
@@ -42,7 +42,7 @@ class _OutOfTime(Exception):
 class Search:
     """Each algorithm's defaults come first, so the best trial is never worse than they are."""
 
-    def __init__(self, split: Split, recipes: Sequence[Recipe], earlier: Sequence[Trial] = ()) -> None:
+    def __init__(self, split: Split, recipes: Sequence[TrainingSpec], earlier: Sequence[Trial] = ()) -> None:
         self.split, self.held_out, self.trials = split, split.known(), list(earlier)
         if not self.held_out.is_enough:
             raise TrainingFailed("there is too little data to hold any out, so settings cannot be compared")
@@ -158,7 +158,7 @@ def _state(trial: Trial) -> TrialState:
     return TrialState.COMPLETE if trial.state == "complete" else TrialState.PRUNED
 
 
-def _space(recipe: Recipe) -> dict[str, BaseDistribution]:
+def _space(recipe: TrainingSpec) -> dict[str, BaseDistribution]:
     """The algorithm's ranges, less the settings that the user has fixed."""
     search = recipe.algorithm.search
     return {name: _distribution(choices) for name, choices in search.items() if name not in recipe.settings}

@@ -1,126 +1,173 @@
-"""What each user has done: the history saved with a model, less deletions, plus the tail."""
+"""Each user's interactions: those saved with the model, less deletions, plus the recent ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from priora.artifacts.artifact import Artifact
-from priora.data.arrays import Floats, Ints
+from priora.data.arrays import Floats, Ints, Mask, take_groups
 from priora.data.feedback import EventType, Feedback
 from priora.data.interactions import Events
-from priora.recommend.state.item_catalogue import Shelf
-from priora.recommend.state.recent import Tail
+from priora.recommend.state.item_catalogue import ItemCatalogue
+from priora.recommend.state.recent import RecentInteractions
 
 _EVENTS_AT_ONCE = 1 << 20
+_USERS_AT_ONCE = 2_000
+
+
+class UserHistory(NamedTuple):
+    events: Events  # in the order stored, all with user index 0
+    saved: int  # how many of them were saved with the model
 
 
 class Histories:
-    """The events that it returns have the shelf's item indices."""
+    """The interactions of every user. The events that it returns have catalogue indices for items."""
 
-    def __init__(self, artifact: Artifact, shelf: Shelf) -> None:
-        self.tail = Tail(artifact.history.events.event_names, shelf.trained)
-        self.erased: set[str] = set()  # their saved events and their trained rows are void
-        self.dropped: dict[str, frozenset[int]] = {}  # the items whose saved events a user has lost
-        self.drops = 0  # how many deletions there have been
-        self._artifact = artifact
-        self.archive = artifact.history
-        self._shelf = shelf
-        self.shelf_index = _shelve(artifact, shelf)  # of each of the saved history's items
+    def __init__(self, artifact: Artifact, catalogue: ItemCatalogue) -> None:
+        self.saved = artifact.history
+        self.recent = RecentInteractions(artifact.history.events.event_names, catalogue.trained)
+        self.catalogue_index = _catalogue_index(artifact, catalogue)  # of each of the saved history's items
+        self.erased: set[str] = set()  # users whose saved events and trained embeddings no longer count
+        self.deleted_items: dict[str, frozenset[int]] = {}  # by user, the items whose saved events are gone
+        self.deletions = 0
+        self._artifact, self._catalogue = artifact, catalogue
 
     def user_ids(self) -> list[str]:
-        """Everyone with an event that stands."""
-        everyone = dict.fromkeys([*self.archive.users, *self.tail.user_ids])
-        doubtful = self.erased | self.dropped.keys()
-        return [user_id for user_id in everyone if user_id not in doubtful or any(map(len, self.of(user_id)))]
+        """Everyone who has an interaction."""
+        everyone = dict.fromkeys([*self.saved.users, *self.recent.user_ids])
+        doubtful = self.erased | self.deleted_items.keys()
+        return [user_id for user_id in everyone if user_id not in doubtful or len(self.of(user_id).events)]
 
-    def saved(self, user_id: str) -> Events:
-        row = None if user_id in self.erased else self.archive.users.row(user_id)
-        events = self.archive.events.take(slice(0)) if row is None else self.archive.of_user(row)
-        return replace(events, item_index=self.shelf_index.take(events.item_index))
+    def of(self, user_id: str) -> UserHistory:
+        saved = self.saved_events(user_id)
+        if deleted := self.deleted_items.get(user_id):
+            saved = saved.take(~np.isin(saved.item_index, list(deleted)))
+        events = Events.concatenate([saved, self.recent.events(self.recent.rows_of([user_id]))])
+        events.user_index[:] = 0
+        kept = ~self._catalogue.retired[events.item_index]
+        return UserHistory(events if kept.all() else events.take(kept), int(kept[: len(saved)].sum()))
+
+    def saved_events(self, user_id: str) -> Events:
+        events = self.saved.events.take(self._saved_rows(user_id))
+        return replace(events, item_index=self.catalogue_index.take(events.item_index))
 
     def saved_items(self, user_id: str) -> Ints:
-        """The item of each saved event, at a fraction of the cost of `saved`."""
-        return self.shelf_index.take(self.archive.events.item_index[self._saved_rows(user_id)])
+        """The items of `saved_events`, at a fraction of the cost."""
+        return self.catalogue_index.take(self.saved.events.item_index[self._saved_rows(user_id)])
 
     def length(self, user_id: str) -> int:
+        """At least as many as the user has interactions."""
         rows = self._saved_rows(user_id)
-        return int(rows.stop - rows.start) + self.tail.length(user_id)
-
-    def of(self, user_id: str) -> tuple[Events, Events]:
-        """The saved events that still stand, and the later ones."""
-        saved, later = self.saved(user_id), self.tail.of_user(user_id)
-        if dropped := self.dropped.get(user_id):
-            saved = saved.take(~np.isin(saved.item_index, list(dropped)))
-        return self._standing(saved), self._standing(later)
+        return int(rows.stop - rows.start) + self.recent.length(user_id)
 
     def saved_users_of(self, item_index: int) -> tuple[list[str], Events]:
-        """The saved events on one item, and the user of each."""
-        column = self.archive.events.item_index
+        """The user of each saved event on one item, and those events."""
+        column = self.saved.events.item_index
         found = [
             start + (column[start : start + _EVENTS_AT_ONCE] == item).nonzero()[0]
-            for item in (self.shelf_index == item_index).nonzero()[0].tolist()
+            for item in (self.catalogue_index == item_index).nonzero()[0].tolist()
             for start in range(0, len(column), _EVENTS_AT_ONCE)
         ]
-        events = self.archive.events.take(np.concatenate(found) if found else slice(0))
-        return [self.archive.users[row] for row in events.user_index.tolist()], events
+        events = self.saved.events.take(np.concatenate(found) if found else slice(0))
+        return [self.saved.users[row] for row in events.user_index.tolist()], events
 
     def feedback(self, events: Events) -> Feedback:
-        """By the rules of training. A rating far off the trained scale is clipped, lest it swamp the rest."""
+        """Feedback by the rules of training. A rating far off the trained scale is clipped."""
         target = self._artifact.model.target
         feedback = self._artifact.rules.feedback(events, target)
-        return (
-            replace(feedback, values=feedback.values.clip(*self._scale)) if target == "rating" else feedback
-        )
+        if target == "ranking":
+            return feedback
+        return replace(feedback, values=feedback.values.clip(*self._rating_limits))
 
     @cached_property
-    def liking(self) -> dict[str, str | float | None]:
-        """An `event` that the model learns from, and for a rating model the highest `rating`."""
-        rules, ratings = self._artifact.rules, self.archive.events.rating
+    def positive_event(self) -> dict[str, str | float | None]:
+        """The fields of an interaction that counts in an item's favour under this model."""
+        rules, ratings = self._artifact.rules, self.saved.events.rating
         kinds = {name: rules.event_types.get(name, EventType()) for name in rules.train_on or [""]}
         event = next((name for name, kind in kinds.items() if kind.weight and not kind.dislike), None)
         if self._artifact.model.target == "ranking":
             return {"event": event}
         return {"event": event, "rating": float(np.fmax.reduce(ratings))}
 
-    def drop(self, user_id: str, item_index: int | None, tail_size: int) -> list[int]:
-        """Forget a user, or a pair, as of that size of the tail. Return the items of the tail's lost rows."""
+    def append(self, events: Events, user_ids: Sequence[str], item_index: Ints) -> None:
+        """Add events as in `RecentInteractions.append`, and bring popularity up to date."""
+        first_new_row = self.recent.size
+        self.recent.append(events, user_ids, item_index)
+        for before, after in self._changed_pairs(user_ids, first_new_row):
+            self._recount(before, after)
+
+    def delete(self, user_id: str, item_index: int | None, before_row: int) -> list[int]:
+        """Delete a user's or a pair's events up to a recent row. Return the items that lost recent events."""
+        before = self.of(user_id).events
         if item_index is None:
             self.erased.add(user_id)
-            self.dropped.pop(user_id, None)
+            self.deleted_items.pop(user_id, None)
         else:
-            self.dropped[user_id] = self.dropped.get(user_id, frozenset()) | {item_index}
-        lost = self.tail.drop(user_id, item_index, tail_size)
-        self.drops += 1
-        return lost
+            self.deleted_items[user_id] = self.deleted_items.get(user_id, frozenset()) | {item_index}
+        items = self.recent.delete(user_id, item_index, before_row)
+        self._recount(before, self.of(user_id).events)
+        self.deletions += 1
+        return items
+
+    def _recount(self, before: Events, after: Events) -> None:
+        self._catalogue.update_popularity(self.feedback(before).item_index, self.feedback(after).item_index)
+
+    def _changed_pairs(self, user_ids: Sequence[str], first_new_row: int) -> Iterator[tuple[Events, Events]]:
+        """All events on the pairs of user and item that have new rows: without those rows, and with them."""
+        for start in range(0, len(user_ids), _USERS_AT_ONCE):
+            some = user_ids[start : start + _USERS_AT_ONCE]
+            rows = self.recent.rows_of(some)
+            earlier, new = rows[rows < first_new_row], self.recent.events(rows[rows >= first_new_row])
+            changed = _PairFilter(new.user_index, new.item_index)
+            earlier = earlier[changed.contains(*self.recent.pairs(earlier))]
+            before = Events.concatenate([self._saved_on(some, changed), self.recent.events(earlier)])
+            yield before, Events.concatenate([before, new])
+
+    def _saved_on(self, user_ids: Sequence[str], pairs: "_PairFilter") -> Events:
+        """These users' saved events on some pairs, with the user indices of `recent`."""
+        user_ids = [user_id for user_id in user_ids if user_id not in self.erased]
+        saved_users = self.saved.users.rows(user_ids)
+        starts, rows = take_groups(self.saved.indptr, saved_users[saved_users >= 0])
+        numbers = np.array([self.recent.user_number(user_id) for user_id in user_ids], np.int32)
+        users = numbers[saved_users >= 0].repeat(np.diff(starts))
+        items = self.catalogue_index.take(self.saved.events.item_index.take(rows))
+        kept = pairs.contains(users, items)
+        for user_id in filter(self.deleted_items.__contains__, user_ids):
+            own = (users == self.recent.user_number(user_id)).nonzero()[0]
+            kept[own] &= ~np.isin(items[own], list(self.deleted_items[user_id]))
+        at = kept.nonzero()[0]
+        return replace(self.saved.events.take(rows[at]), user_index=users[at], item_index=items[at])
 
     def _saved_rows(self, user_id: str) -> slice:
-        row = self.archive.users.row(user_id)
-        return slice(0, 0) if row is None else slice(self.archive.indptr[row], self.archive.indptr[row + 1])
-
-    def _standing(self, events: Events) -> Events:
-        retired = self._shelf.retired[events.item_index]
-        return events.take(~retired) if retired.any() else events
+        row = None if user_id in self.erased else self.saved.users.row(user_id)
+        return slice(0, 0) if row is None else slice(self.saved.indptr[row], self.saved.indptr[row + 1])
 
     @cached_property
-    def _scale(self) -> Floats:
-        ratings = self.archive.events.rating
+    def _rating_limits(self) -> Floats:
+        ratings = self.saved.events.rating
         low, high = float(np.fmin.reduce(ratings, initial=0)), float(np.fmax.reduce(ratings, initial=0))
         return np.array([2 * low - high, 2 * high - low], np.float32)
 
 
-def joined(parts: Sequence[Events]) -> Events:
-    """One user's events in order. Each part's event names begin with those of the part before it."""
-    items, kinds, ratings, times = (
-        np.concatenate([getattr(part, name) for part in parts])
-        for name in ("item_index", "event_index", "rating", "timestamp")
-    )
-    return Events(np.zeros(len(items), np.int32), items, kinds, ratings, times, parts[-1].event_names)
+class _PairFilter:
+    """A hashed set of (user, item) pairs. It lets a few others through, and costs less than an exact one."""
+
+    def __init__(self, users: Ints, items: Ints) -> None:
+        self._slots = np.zeros(1 << min(len(users).bit_length() + 6, 24), bool)
+        self._slots[self._slot(users, items)] = True
+
+    def contains(self, users: Ints, items: Ints) -> Mask:
+        return self._slots.take(self._slot(users, items))
+
+    def _slot(self, users: Ints, items: Ints) -> Ints:
+        return (users * 1_000_003 + items) & (len(self._slots) - 1)
 
 
-def _shelve(artifact: Artifact, shelf: Shelf) -> Ints:
+def _catalogue_index(artifact: Artifact, catalogue: ItemCatalogue) -> Ints:
     saved, trained = artifact.history.items, artifact.model.items.ids
     if np.array_equal(saved.starts, trained.starts) and np.array_equal(saved.text, trained.text):
         return np.arange(len(saved), dtype=np.int32)
-    return np.fromiter((shelf.add(saved[row]) for row in range(len(saved))), np.int32, len(saved))
+    return np.fromiter((catalogue.add(saved[row]) for row in range(len(saved))), np.int32, len(saved))

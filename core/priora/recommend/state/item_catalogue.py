@@ -1,4 +1,4 @@
-"""The items: their indices, what the catalogue says of them, and which can be recommended now."""
+"""The items of a serving model: their indices, their catalogue records and which of them are available."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -6,26 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from priora import clock
-from priora.data.arrays import Floats, Ints, with_room
+from priora.data.arrays import Floats, Ints, ensure_rows
 from priora.data.catalogue import Item
 from priora.recommend.cursor import fingerprint
-from priora.recommend.state.item_records import Entries
+from priora.recommend.state.item_records import ItemRecords
 from priora.scoring.factor_model import Side
+from priora.scoring.top_k import shortlist, top_k
 
 _NEVER, _FOREVER = 0, np.iinfo(np.int64).max
 
 
-class Stock(NamedTuple):
-    """Of the first `size` items, those that no list may hold until the next expiry or edit."""
+class Unavailable(NamedTuple):
+    """Among the first `size` items, those that no list may hold. It is valid until an edit or an expiry."""
 
     size: int
-    unavailable: Ints
+    items: Ints
     revision: int
-    good_until: int
+    valid_until: int
 
 
-class Shelf:
-    """An item's index is its row in the model. New items, which the model was not trained on, come after.
+class ItemCatalogue:
+    """Every known item, by index. A trained item's index is its row in the model, and new items come after.
 
     Deleting an item retires its index, so one that comes back is new.
     """
@@ -34,17 +35,17 @@ class Shelf:
         self.trained = self.size = len(trained.ids)
         self.retired = np.zeros(self.size, bool)
         self.popularity: Floats = np.log1p(trained.counts, dtype=np.float32)
-        self.new_fingerprints: Ints = np.zeros(0, np.int64)
-        self.entries = Entries()
+        self.records = ItemRecords()
         self._ids = trained.ids
         self._new_ids: list[str] = []
         self._new: dict[str, int] = {}
-        self._audience = trained.counts.astype(np.int32)
+        self._new_fingerprints: Ints = np.zeros(0, np.int64)
+        self._user_counts = trained.counts.astype(np.int32)  # the distinct users with feedback on each item
         self._deleted: set[str] = set()
         self._tag_arrays: dict[str, tuple[int, Ints]] = {}
         self._available_until = np.full(self.size, _FOREVER)
         self._revision = 0
-        self._stock = Stock(0, np.empty(0, np.intp), -1, _NEVER)
+        self._unavailable = Unavailable(0, np.empty(0, np.intp), -1, _NEVER)
 
     def find(self, item_id: str) -> int | None:
         index = self._new.get(item_id)
@@ -52,10 +53,11 @@ class Shelf:
         return None if index is None or self.retired[index] else index
 
     def find_all(self, item_ids: Iterable[str]) -> Ints:
-        """Unknown IDs are left out."""
+        """The indices of those IDs that are known."""
         return np.array([index for index in map(self.find, item_ids) if index is not None], np.intp)
 
     def find_fingerprints(self, fingerprints: Sequence[int]) -> Ints:
+        """The indices of the items that a cursor names."""
         wanted, ids = np.array(fingerprints, np.int64), self._ids
         hashes = (wanted >> 16).astype(np.uint32)
         spans = zip(ids.hashes.searchsorted(hashes), ids.hashes.searchsorted(hashes, "right"), strict=True)
@@ -65,20 +67,20 @@ class Shelf:
             for row in ids.hashed_rows[start:stop].tolist()
             if fingerprint(ids[row]) == sought
         ]
-        new = np.isin(self.new_fingerprints[: self.size - self.trained], wanted).nonzero()[0]
+        new = np.isin(self._new_fingerprints[: self.size - self.trained], wanted).nonzero()[0]
         return np.concatenate([np.array(trained, np.intp), self.trained + new])
 
     def item_id(self, index: int) -> str:
         return self._ids[index] if index < self.trained else self._new_ids[index - self.trained]
 
     def title(self, index: int | None) -> str | None:
-        return None if index is None else self.entries.title(index)
+        return None if index is None else self.records.title(index)
 
     def tagged(self, tag: str) -> Ints:
         revision, cached = self._revision, self._tag_arrays.get(tag)
         if cached is not None and cached[0] == revision:
             return cached[1]
-        if len(members := self.entries.tagged(tag)):
+        if len(members := self.records.tagged(tag)):
             self._tag_arrays[tag] = revision, members
         return members
 
@@ -88,27 +90,40 @@ class Shelf:
     def is_available(self, index: int | None) -> bool:
         return index is not None and bool(self._available_until[index] > clock.now())
 
-    def stock(self) -> Stock:
-        stock, revision, now = self._stock, self._revision, clock.now()
-        if stock.revision != revision or stock.good_until <= now:
+    def unavailable(self) -> Unavailable:
+        cached, revision, now = self._unavailable, self._revision, clock.now()
+        if cached.revision != revision or cached.valid_until <= now:
             size = self.size
             until = self._available_until[:size].copy()
             gone = until <= now
-            good_until = int(until.min(initial=_FOREVER, where=~gone))
-            stock = self._stock = Stock(size, gone.nonzero()[0], revision, good_until)
-        return stock
+            valid_until = int(until.min(initial=_FOREVER, where=~gone))
+            cached = self._unavailable = Unavailable(size, gone.nonzero()[0], revision, valid_until)
+        return cached
+
+    def tie_breakers(self, items: Ints) -> Ints:
+        """Sort keys that are the same on every worker, which the indices of new items are not."""
+        keys, is_new = items.astype(np.int64), items >= self.trained
+        keys[is_new] = self.trained + self._new_fingerprints[items[is_new] - self.trained]
+        return keys
+
+    def top_items(self, items: Ints, keys: Floats, k: int) -> Ints:
+        """The positions of the k highest `keys`, one for each of the ascending `items`, best first."""
+        if not len(items) or items[-1] < self.trained:
+            return top_k(keys, k)
+        near = shortlist(keys, k)
+        return near[np.lexsort((self.tie_breakers(items[near]), -keys[near]))[:k]]
 
     def add(self, item_id: str) -> int:
-        """The item's index. One that gets it now is unavailable until it is offered."""
+        """The item's index, given now if it has none. It is then unavailable until `set_availability`."""
         if (index := self.find(item_id)) is not None:
             return index
         index = self.size
-        self.retired = with_room(self.retired, index + 1)
-        self.popularity = with_room(self.popularity, index + 1)
-        self._audience = with_room(self._audience, index + 1)
-        self._available_until = with_room(self._available_until, index + 1)
-        self.new_fingerprints = with_room(self.new_fingerprints, index + 1 - self.trained)
-        self.new_fingerprints[index - self.trained] = fingerprint(item_id)
+        self.retired = ensure_rows(self.retired, index + 1)
+        self.popularity = ensure_rows(self.popularity, index + 1)
+        self._user_counts = ensure_rows(self._user_counts, index + 1)
+        self._available_until = ensure_rows(self._available_until, index + 1)
+        self._new_fingerprints = ensure_rows(self._new_fingerprints, index + 1 - self.trained)
+        self._new_fingerprints[index - self.trained] = fingerprint(item_id)
         self._new_ids.append(item_id)
         self.size += 1
         self._new[item_id] = index
@@ -117,36 +132,36 @@ class Shelf:
     def retire(self, item_id: str) -> None:
         if (index := self.find(item_id)) is not None:
             self.retired[index] = True
-            self._file(index, None)
-            self.offer(index, has_events=False)
+            self._put_record(index, None)
+            self.set_availability(index, has_events=False)
 
     def put(self, item: Item) -> int | None:
-        """Take a row of the catalogue, and return the index that is then to be offered, if there is one."""
+        """Store a catalogue row. Return the item's index, if any, whose availability is then to be set."""
         if item.deleted:
             self._deleted.add(item.item_id)
             return self.find(item.item_id)
         self._deleted.discard(item.item_id)
         index = self.add(item.item_id)
-        self._file(index, item)
+        self._put_record(index, item)
         return index
 
-    def offer(self, index: int, has_events: bool) -> None:
-        """Make an item as available as its entry says. Without an entry, it exists by its events."""
-        if (entry := self.entries.terms(index)) is None:
+    def set_availability(self, index: int, has_events: bool) -> None:
+        """Make an item as available as its record says. With no record, it is available if it has events."""
+        if (record := self.records.availability(index)) is None:
             until = _FOREVER if has_events and self.item_id(index) not in self._deleted else _NEVER
         else:
-            until = _NEVER if entry.hidden else _FOREVER if entry.expires_at is None else entry.expires_at
+            until = _NEVER if record.hidden else _FOREVER if record.expires_at is None else record.expires_at
         if self._available_until[index] != until:
             self._available_until[index] = until
             self._revision += 1
 
-    def count(self, lost: Ints, gained: Ints) -> None:
-        """Each index is one user fewer, or one more, who has taken the item up."""
-        np.subtract.at(self._audience, lost, np.int32(1))
-        np.add.at(self._audience, gained, np.int32(1))
+    def update_popularity(self, lost: Ints, gained: Ints) -> None:
+        """Count one user fewer for each index in `lost`, and one more for each in `gained`."""
+        np.subtract.at(self._user_counts, lost, np.int32(1))
+        np.add.at(self._user_counts, gained, np.int32(1))
         for changed in (lost, gained):
-            self.popularity[changed] = np.log1p(self._audience[changed], dtype=np.float32)
+            self.popularity[changed] = np.log1p(self._user_counts[changed], dtype=np.float32)
 
-    def _file(self, index: int, item: Item | None) -> None:
-        self.entries.file(index, item)
+    def _put_record(self, index: int, item: Item | None) -> None:
+        self.records.put(index, item)
         self._revision += 1

@@ -1,136 +1,129 @@
-"""Where every item lies in a model's space, whether it was trained or has been placed since."""
+"""The embedding of every item: the trained ones, and those of new items, which are folded in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from priora.data.arrays import Floats, Ints, with_room
+from priora.data.arrays import Floats, Ints, ensure_rows
 from priora.recommend.answers import Source
-from priora.scoring.axes import mean_row, tastes
 from priora.scoring.embeddings import Embeddings, Observations
 from priora.scoring.factor_model import FactorModel
-from priora.scoring.pruning import Bounds
+from priora.scoring.pruning import ScoreBounds
 
 _ROWS_AT_ONCE = 4_096
 # In a smaller catalogue, the whole product is as quick as the bounds.
 _FACTORS_WORTH_PRUNING = 2_000_000
 
 
-@dataclass(frozen=True, slots=True)
-class _Placement:
-    tags: tuple[str, ...]  # those that the model knows
-    refined: Embeddings | None = None
+class _NewItem(NamedTuple):
+    tags: tuple[str, ...] = ()  # those that the model knows
+    folded_in: Embeddings | None = None  # None unless a trained user has feedback on it
 
 
-class Space:
+class ItemFactors:
+    """Embeddings and scores by catalogue index."""
+
     def __init__(self, model: FactorModel) -> None:
-        self.revision = 0  # of the new items' places
+        self.revision = 0  # goes up when a new item's embedding changes
+        self.bounds: ScoreBounds | None = None
+        self.is_bayesian = model.items.embeddings.draws is not None
         self._model = model
         self._trained = model.items.embeddings
         self._new_factors: Floats = np.zeros((0, self._trained.factors.shape[1]), np.float32)
-        is_large = self._trained.factors.size > _FACTORS_WORTH_PRUNING
-        self.bounds = Bounds(model.users.factors, self._trained.factors) if is_large else None
-        self._placements: dict[int, _Placement] = {}
+        self._new_items: dict[int | None, _NewItem] = {}
         # Draws are large and slow to make, so those of an item with no interactions are made when asked for.
         self._from_tags: Callable[[tuple[str, ...]], Embeddings] = lru_cache(2_048)(
             partial(model.fold_in_item, None)
         )
 
-    @property
-    def is_bayesian(self) -> bool:
-        return self._trained.draws is not None
+    def enable_pruning(self) -> None:
+        """Build `bounds` if the catalogue is large. That pays for itself over many requests."""
+        if self._trained.factors.size > _FACTORS_WORTH_PRUNING:
+            self.bounds = ScoreBounds(self._model)
 
-    def place(self, index: int, tags: Sequence[str], observations: Observations | None) -> None:
+    def fold_in(self, index: int, tags: Sequence[str], observations: Observations | None) -> None:
+        """Set a new item's embedding from its tags and its feedback."""
         prior = self._model.items.prior
         known = tuple(sorted({tag for tag in tags if tag in prior.tags}))
-        placement = _Placement(
+        item = _NewItem(
             known, None if observations is None else self._model.fold_in_item(observations, known)
         )
-        if self._placement(index) == placement and index in self._placements:
+        if self._new_items.get(index) == item:
             return
-        self.make_room(index + 1)
-        self._new_factors[index - len(self._trained)] = (placement.refined or prior.mean(known)).factors[0]
-        self._placements[index] = placement
+        self.reserve(index + 1)
+        self._new_factors[index - len(self._trained)] = (item.folded_in or prior.mean(known)).factors[0]
+        self._new_items[index] = item
         self.revision += 1
 
-    def make_room(self, size: int) -> None:
-        self._new_factors = with_room(self._new_factors, size - len(self._trained))
+    def reserve(self, size: int) -> None:
+        """Make room for this many items in all."""
+        self._new_factors = ensure_rows(self._new_factors, size - len(self._trained))
 
     def source(self, index: int | None) -> Source:
-        """What placed the item. `popular` is nothing but the plain prior."""
+        """Where an item's embedding comes from. `popular` means the prior alone."""
         if index is not None and index < len(self._trained):
             return "model"
-        placement = self._placement(index)
-        return "fold-in" if placement.refined else "profile" if placement.tags else "popular"
+        item = self._new_items.get(index, _NewItem())
+        return "fold-in" if item.folded_in else "profile" if item.tags else "popular"
 
-    def rows(self, index: Ints) -> Embeddings:
-        """An index of -1 is an unknown item, which gets the plain prior."""
+    def embeddings(self, index: Ints) -> Embeddings:
+        """The embeddings of these items. An index of -1 is an unknown item, which gets the prior's."""
         trained = len(self._trained)
         others = (index.astype(np.uint32) >= trained).nonzero()[0].tolist()
         if not others:
             return self._trained.take(index)
-        placed = Embeddings.stack([self._new_row(int(index[at])) for at in others])
+        new = Embeddings.stack([self._new_embedding(int(index[at])) for at in others])
         if len(others) == len(index):
-            return placed
-        rows = self._trained.take(index.clip(0, trained - 1))
-        rows.factors[others] = placed.factors
-        if rows.draws is not None:
-            rows.draws[others] = placed.draws
-        return rows
+            return new
+        embeddings = self._trained.take(index.clip(0, trained - 1))
+        embeddings.factors[others] = new.factors
+        if embeddings.draws is not None:
+            embeddings.draws[others] = new.draws
+        return embeddings
 
-    def scores(self, vector: Floats, size: int) -> Floats:
-        """The product of a vector with each of the first `size` items."""
-        return self.with_new(self._trained.factors @ vector, vector, size)
-
-    def with_new(self, trained_scores: Floats, vector: Floats, size: int) -> Floats:
-        """Append the new items' scores, for one vector or for each of a stack of them."""
+    def scores(self, vectors: Floats, size: int) -> Floats:
+        """The scores of the first `size` items, for one user's vector or for each of a stack of them."""
+        # With one factor, `@` does without BLAS and is many times slower.
+        trained: Floats = np.dot(vectors, self._trained.factors.T)
         if size == len(self._trained):
-            return trained_scores
-        return np.concatenate([trained_scores, self.new_scores(vector, size)], axis=-1)
+            return trained
+        return np.concatenate([trained, self.new_scores(vectors, size)], axis=-1)
 
-    def new_scores(self, vector: Floats, size: int) -> Floats:
+    def new_scores(self, vectors: Floats, size: int) -> Floats:
+        """As `scores`, of the new items alone."""
         # Row by row, an item's score does not depend on its index, which may differ between workers.
-        scores: Floats = np.vecdot(self._new(size), vector[..., None, :])
+        scores: Floats = np.vecdot(self._new(size), vectors[..., None, :])
         return scores
 
     def directions(self, index: Ints) -> Floats:
         """Unit vectors whose products are the items' similarities. An item at the centre gets zeros."""
-        centred = self._centred(self.rows(index).factors)
+        centred = self._centred(self.embeddings(index).factors)
         return centred * _inverse_lengths(centred)[:, None]
 
     def similarities(self, index: int, size: int) -> Floats:
+        """The cosine of one item with each of the first `size`, measured from the average item."""
         direction = self.directions(np.array([index]))[0]
         scales = np.concatenate([self._trained_scales, _inverse_lengths(self._centred(self._new(size)))])
-        cosines: Floats = (self.scores(direction, size) - self._axes[0] @ direction) * scales
+        cosines: Floats = (self.scores(direction, size) - self._model.items.centre @ direction) * scales
         return cosines.clip(-1, 1)
 
     def _new(self, size: int) -> Floats:
         return self._new_factors[: size - len(self._trained)]
 
-    def _placement(self, index: int | None) -> _Placement:
-        return self._placements.get(-1 if index is None else index) or _Placement(())
-
-    def _new_row(self, index: int) -> Embeddings:
-        placement = self._placement(index)
-        if placement.refined:
-            return placement.refined
-        draws = self._from_tags(placement.tags).draws if self.is_bayesian else None
-        return Embeddings(self._model.items.prior.mean(placement.tags).factors, draws)
+    def _new_embedding(self, index: int) -> Embeddings:
+        item = self._new_items.get(index, _NewItem())
+        if item.folded_in:
+            return item.folded_in
+        draws = self._from_tags(item.tags).draws if self.is_bayesian else None
+        return Embeddings(self._model.items.prior.mean(item.tags).factors, draws)
 
     def _centred(self, factors: Floats) -> Floats:
-        centre, is_taste = self._axes
-        centred: Floats = (factors - centre) * is_taste
+        if not len(self._trained):
+            return np.zeros_like(factors)
+        centred: Floats = (factors - self._model.items.centre) * self._model.latent_columns
         return centred
-
-    @cached_property
-    def _axes(self) -> tuple[Floats, Floats]:
-        """The average item, and which columns are tastes."""
-        items = self._trained.factors
-        if not len(items):
-            return np.zeros(items.shape[1], np.float32), np.zeros(items.shape[1], np.float32)
-        return mean_row(items), tastes(self._model.users.factors, items)
 
     @cached_property
     def _trained_scales(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Items' rows of the catalogue, packed. As Python objects they would take ten times the memory."""
+"""Each item's title, tags and availability, packed. As Python objects they take ten times the memory."""
 
 from array import array
 from collections.abc import Sequence
@@ -16,21 +16,21 @@ _HEADER = Struct("=iI?q")  # the title's length, the tags' length, hidden, expir
 _ABSENT = -1
 
 
-class Terms(NamedTuple):
+class Availability(NamedTuple):
     hidden: bool
     expires_at: int | None
 
 
-class Entries:
-    """One thread writes while others read. An edit adds a record, and the old one stays until a swap."""
+class ItemRecords:
+    """Catalogue rows by item index. An edit appends a record, so that readers never see half of one."""
 
     def __init__(self) -> None:
         self._records = bytearray()
         self._starts = array("q")  # of each item's record
         self._tag_names: list[str] = []
         self._tag_numbers: dict[str, int] = {}
-        self._joined: list[array[int]] = []  # for each tag, the items that have ever had it
-        self._left: dict[int, set[int]] = {}  # and those among them that no longer do
+        self._members: list[array[int]] = []  # for each tag, the items that have ever had it
+        self._former_members: dict[int, set[int]] = {}  # those that no longer have it
 
     def title(self, index: int) -> str | None:
         if (start := self._start(index)) == _ABSENT:
@@ -41,31 +41,31 @@ class Entries:
     def tags(self, index: int) -> Sequence[str]:
         return [self._tag_names[number] for number in self._numbers_of(index)]
 
-    def terms(self, index: int) -> Terms | None:
+    def availability(self, index: int) -> Availability | None:
         """None if the item has no row."""
         if (start := self._start(index)) == _ABSENT:
             return None
         _, _, hidden, expires_at = _HEADER.unpack_from(self._records, start)
-        return Terms(hidden, None if expires_at == NO_TIME else expires_at)
+        return Availability(hidden, None if expires_at == NO_TIME else expires_at)
 
     def tagged(self, tag: str) -> Ints:
         if (number := self._tag_numbers.get(tag)) is None:
             return np.empty(0, np.intp)
-        members = np.array(self._joined[number][:], np.intp)
-        left = list(self._left.get(number, ()))
-        return members[~np.isin(members, left)] if left else members
+        members = np.array(self._members[number][:], np.intp)
+        former = list(self._former_members.get(number, ()))
+        return members[~np.isin(members, former)] if former else members
 
-    def file(self, index: int, item: Item | None) -> None:
-        """None takes the item's row away."""
+    def put(self, index: int, item: Item | None) -> None:
+        """Store an item's row. None removes it."""
         self._starts.extend([_ABSENT] * (index + 1 - len(self._starts)))
         before, after = set(self._numbers_of(index)), set(map(self._number, item.tags if item else ()))
         for number in after - before:
-            if index in self._left.get(number, ()):
-                self._left[number].remove(index)
+            if index in self._former_members.get(number, ()):
+                self._former_members[number].remove(index)
             else:
-                self._joined[number].append(index)
+                self._members[number].append(index)
         for number in before - after:
-            self._left.setdefault(number, set()).add(index)
+            self._former_members.setdefault(number, set()).add(index)
         if item is None:
             self._starts[index] = _ABSENT
             return
@@ -87,7 +87,7 @@ class Entries:
     def _number(self, tag: str) -> int:
         if tag not in self._tag_numbers:
             self._tag_names.append(tag)
-            self._joined.append(array("i"))
+            self._members.append(array("i"))
             self._tag_numbers[tag] = len(self._tag_numbers)
         return self._tag_numbers[tag]
 

@@ -1,4 +1,4 @@
-"""One version of a model, kept up to date with the log."""
+"""The recommender's whole state: one version of a model, kept up to date with the log."""
 
 from collections.abc import Iterable
 
@@ -12,136 +12,133 @@ from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Events, History
 from priora.data.vocabulary import Vocabulary
 from priora.recommend.state.histories import Histories
-from priora.recommend.state.item_catalogue import Shelf
-from priora.recommend.state.item_factors import Space
-from priora.recommend.state.user_states import People, Profile
+from priora.recommend.state.item_catalogue import ItemCatalogue
+from priora.recommend.state.item_factors import ItemFactors
+from priora.recommend.state.user_states import UserState, UserStates
 from priora.scoring.embeddings import Embeddings, Observations
 from priora.scoring.factor_model import FactorModel, Side
-from priora.scoring.prior import Prior
 
-# A new item is placed again after each of its first events. Later ones would hardly move it.
-_REFINING_EVENTS = 300
+# A new item is folded in again after each of its first events. Later ones would hardly move it.
+_EVENTS_TO_FOLD_IN = 300
 
 
-class Knowledge:
+class ServingModel:
+    """A trained model with the items, users and interactions that have arrived since.
+
+    `rules` say what counts as seen and disliked today. Fold-in keeps to the rules that trained the model.
+    """
+
     def __init__(
-        self, artifact: Artifact, version: int | None, rules: FeedbackRules, new_item_share: float = 0
+        self, artifact: Artifact, rules: FeedbackRules, version: int | None = None, new_item_share: float = 0
     ) -> None:
-        """`rules` say what is seen and disliked today. Fold-in keeps to the rules that trained the model."""
-        self.version = version
-        self.model = artifact.model
-        self.rules = rules
-        self.new_item_share = new_item_share
-        self.position = artifact.position
-        self.shelf = Shelf(self.model.items)
-        self.space = Space(self.model)
-        self.histories = Histories(artifact, self.shelf)
-        self.people = People(artifact, rules, self.shelf, self.space, self.histories)
-        self._in_saved_history = self.shelf.size
-        self._settled: set[int] = set()  # new items that further events leave as they are
-        for index in range(self.shelf.trained, self.shelf.size):
-            self._review(index)
+        self.version, self.rules, self.new_item_share = version, rules, new_item_share
+        self.position = artifact.position  # it includes the log up to here
+        self.factor_model = artifact.model
+        self.catalogue = ItemCatalogue(artifact.model.items)
+        self.items = ItemFactors(artifact.model)
+        self.histories = Histories(artifact, self.catalogue)
+        self.users = UserStates(artifact.model, rules, self.catalogue, self.items, self.histories)
+        self._items_in_saved_history = self.catalogue.size
+        self._settled: set[int] = set()  # new items that have had all the events that they are folded in from
+        for index in range(self.catalogue.trained, self.catalogue.size):
+            self._refresh_item(index)
 
-    def scores(self, profile: Profile, size: int) -> Floats:
+    def scores(self, user: UserState, size: int) -> Floats:
         """A user's score for each of the first `size` items. The caller may overwrite them."""
-        if profile.source == "popular":
-            return self.shelf.popularity[:size].copy()
-        return self.space.scores(profile.row.factors[0], size)
+        if user.source == "popular":
+            return self.catalogue.popularity[:size].copy()
+        return self.items.scores(user.embedding.factors[0], size)
 
-    def item_rows(self, index: Ints) -> Embeddings:
-        """With no model, an item's one factor is its popularity. An index of -1 is an unknown item."""
-        if self.version is not None:
-            return self.space.rows(index)
+    def item_embeddings(self, index: Ints) -> Embeddings:
+        """As `ItemFactors.embeddings`. Before any training, an item's one factor is its popularity."""
+        if self.catalogue.trained:
+            return self.items.embeddings(index)
         factors = np.zeros((len(index), 1), np.float32)
-        factors[index >= 0, 0] = self.shelf.popularity[index[index >= 0]]
+        factors[index >= 0, 0] = self.catalogue.popularity[index[index >= 0]]
         return Embeddings(factors)
 
-    def read_catalogue(self, items: Iterable[Item], users: Iterable[User]) -> None:
-        """The rows that are no newer than the model. They are taken one by one, as they can be millions."""
-        for index in map(self.shelf.put, items):
+    def load_catalogue(self, items: Iterable[Item], users: Iterable[User]) -> None:
+        """Load the items and users stored up to the model's position. There may be millions."""
+        for index in map(self.catalogue.put, items):
             if index is not None:
-                self._review(index)
+                self._refresh_item(index)
         for user in users:
-            self.people.set_tags(user.user_id, user.tags)
+            self.users.set_tags(user.user_id, user.tags)
 
     def apply(self, changes: Changes) -> None:
-        shelf, tail = self.shelf, self.histories.tail
+        """Take in the writes that follow `position`."""
+        catalogue = self.catalogue
         deleted_items = [d.item_id for d in changes.deletions if d.user_id is None and d.item_id]
         for item_id in deleted_items:
-            shelf.retire(item_id)
-        self.space.make_room(shelf.size + len(changes.items) + len(changes.item_ids))
-        edited = {index for index in map(shelf.put, changes.items) if index is not None}
-        met = [shelf.add(item_id) for item_id in changes.item_ids]
-        # Adding before dropping, a reader never finds a pair unseen whose surviving events are on their way.
-        tail_size = tail.size
-        tail.append(changes.events, changes.user_ids, np.array(met, np.int32))
-        changed_users, lost = dict.fromkeys(changes.user_ids), set[int]()
+            catalogue.retire(item_id)
+        self.items.reserve(catalogue.size + len(changes.items) + len(changes.item_ids))
+        changed_items = {index for index in map(catalogue.put, changes.items) if index is not None}
+        met = [catalogue.add(item_id) for item_id in changes.item_ids]
+        # Adding before deleting, a reader never finds a pair unseen whose surviving events are on their way.
+        first_new_row = self.histories.recent.size
+        self.histories.append(changes.events, changes.user_ids, np.array(met, np.int32))
+        changed_users = dict.fromkeys(changes.user_ids)
         for _, user_id, lost_item_id in changes.deletions:
             if user_id is not None:
-                lost.update(self._drop(user_id, lost_item_id, tail_size))
+                changed_items.update(self._delete(user_id, lost_item_id, first_new_row))
                 changed_users[user_id] = None
-        for before, after in tail.recount(self.histories.feedback):
-            shelf.count(before, after)
-        refined = {index for index in met if index >= shelf.trained and index not in self._settled}
-        for index in edited | refined | lost:
-            self._review(index)
+        changed_items.update(
+            index for index in met if index >= catalogue.trained and index not in self._settled
+        )
+        for index in changed_items:
+            self._refresh_item(index)
         for user in changes.users:
-            self.people.set_tags(user.user_id, user.tags)
+            self.users.set_tags(user.user_id, user.tags)
         for user_id in changed_users:
-            self.people.touch(user_id)
+            self.users.mark_changed(user_id)
         if deleted_items:
-            self.people.forget_places()
+            self.users.clear_cache()
         self.position = changes.position
 
-    def _drop(self, user_id: str, item_id: str | None, tail_size: int) -> list[int]:
+    def _delete(self, user_id: str, item_id: str | None, before_row: int) -> list[int]:
         if item_id is None:
-            self.people.set_tags(user_id, ())
-            return self.histories.drop(user_id, None, tail_size)
-        index = self.shelf.find(item_id)
-        return self.histories.drop(user_id, -1 if index is None else index, tail_size)
+            self.users.set_tags(user_id, ())
+            return self.histories.delete(user_id, None, before_row)
+        index = self.catalogue.find(item_id)
+        return self.histories.delete(user_id, -1 if index is None else index, before_row)
 
-    def _review(self, index: int) -> None:
-        """Place an item if it is new, and then offer it."""
-        if self.shelf.retired[index]:
+    def _refresh_item(self, index: int) -> None:
+        """Fold an item in if it is new, and then set its availability."""
+        if self.catalogue.retired[index]:
             return
-        has_events = index < self._in_saved_history
-        if index >= self.shelf.trained:
-            limit = _REFINING_EVENTS if self.model.items.rule else 1
-            events = self.histories.tail.of_new_item(index, limit)
-            self.space.place(index, self.shelf.entries.tags(index), self._evidence(index, events))
+        has_events = index < self._items_in_saved_history
+        if index >= self.catalogue.trained:
+            limit = _EVENTS_TO_FOLD_IN if self.factor_model.items.rule else 1
+            events = self.histories.recent.of_new_item(index, limit)
+            self.items.fold_in(index, self.catalogue.records.tags(index), self._observations(index, events))
             (self._settled.add if len(events) == limit else self._settled.discard)(index)
             has_events |= len(events) > 0
-        self.shelf.offer(index, has_events)
+        self.catalogue.set_availability(index, has_events)
 
-    def _evidence(self, index: int, events: Events) -> Observations | None:
-        """What trained users have made of an item. Their trained rows are the same on every worker."""
-        if self.model.items.rule is None or not len(events):
+    def _observations(self, index: int, events: Events) -> Observations | None:
+        """Trained users' feedback on a new item. Only their embeddings are the same on every worker."""
+        if self.factor_model.items.rule is None or not len(events):
             return None
         feedback, pairs = self.histories.feedback(events), []
         for at, number in enumerate(feedback.user_index.tolist()):
-            user_id = self.histories.tail.user_ids[number]
-            row = self.people.trained_row(user_id)
-            if row is not None and not self._was_refused(user_id, index):
+            user_id = self.histories.recent.user_ids[number]
+            row = self.users.trained_row(user_id)
+            if row is not None and not self._was_disliked(user_id, index):
                 pairs.append((row, at))
         if not pairs:
             return None
         rows, chosen = np.array(sorted(pairs), np.int32).T
-        return self.model.users.observations(rows, feedback.values[chosen])
+        return self.factor_model.users.observations(rows, feedback.values[chosen])
 
-    def _was_refused(self, user_id: str, index: int) -> bool:
-        """A dislike from before training is not among a new item's events, and still holds."""
-        is_possible = index < self._in_saved_history and self.model.target == "ranking"
-        return is_possible and index in self.people.unplaced(user_id).disliked
+    def _was_disliked(self, user_id: str, index: int) -> bool:
+        """Whether a dislike from before training still holds. It is not among a new item's recent events."""
+        is_possible = index < self._items_in_saved_history and self.factor_model.target == "ranking"
+        return is_possible and index in self.users.excluded(user_id, include_seen=True)
 
 
 def untrained(rules: FeedbackRules) -> Artifact:
-    """Stands in where there is no model yet. The whole log is its tail, and every item is new."""
-
-    def side(prior: float) -> Side:
-        mean = Embeddings(np.full((1, 1), prior, np.float32))
-        return Side(Vocabulary.of(), mean.take(slice(0)), none, Prior.untagged(mean), None)
-
-    none = np.empty(0, np.int32)
+    """An empty model, to serve until there is a real one. Every item is new to it, and every event recent."""
+    ids, none, factors = Vocabulary.of(), np.empty(0, np.int32), np.empty((0, 1), np.float32)
     events = Events(none, none, none, np.empty(0, np.float32), np.empty(0, np.int64), [])
-    history = History(Vocabulary.of(), Vocabulary.of(), np.zeros(1, np.int64), events)
-    return Artifact("none", FactorModel("ranking", side(1), side(0)), history, rules)
+    model = FactorModel("ranking", Side.of(ids, factors, none, mean=1), Side.of(ids, factors, none))
+    return Artifact("none", model, History(ids, ids, np.zeros(1, np.int64), events), rules)

@@ -1,4 +1,4 @@
-"""The users: where each lies in a model's space, and what each must not be shown."""
+"""The state of each user: an embedding, and the items to keep off their lists."""
 
 from collections import OrderedDict
 from collections.abc import Sequence, Sized
@@ -9,110 +9,113 @@ from typing import NamedTuple
 import numpy as np
 
 from priora import clock
-from priora.artifacts.artifact import Artifact
 from priora.data.arrays import Floats, Ints
 from priora.data.feedback import Feedback, FeedbackRules
 from priora.data.interactions import Events
+from priora.data.vocabulary import encode_ids
 from priora.recommend.answers import Source
 from priora.recommend.queries import Liked, SessionEvent
-from priora.recommend.state.histories import Histories, joined
-from priora.recommend.state.item_catalogue import Shelf
-from priora.recommend.state.item_factors import Space
+from priora.recommend.state.histories import Histories
+from priora.recommend.state.item_catalogue import ItemCatalogue
+from priora.recommend.state.item_factors import ItemFactors
 from priora.scoring.embeddings import Embeddings, Observations
+from priora.scoring.factor_model import FactorModel
 
-_CACHED_PROFILES = 10_000
-_NOTHING = np.empty(0, np.int32)
+_CACHED_USERS = 10_000
+_NO_ITEMS = np.empty(0, np.int32)
 
 
-class Profile(NamedTuple):
-    source: Source
-    row: Embeddings
-    seen: Ints = _NOTHING
-    disliked: Ints = _NOTHING  # these are among the seen too
+class UserState(NamedTuple):
+    source: Source  # where the embedding comes from
+    embedding: Embeddings  # one row
+    seen: Ints = _NO_ITEMS
+    disliked: Ints = _NO_ITEMS  # these are among the seen too
 
-    def barred(self, include_seen: bool) -> Ints:
+    def excluded(self, include_seen: bool) -> Ints:
         return self.disliked if include_seen else self.seen
 
 
 class _Cached(NamedTuple):
-    profile: Profile
+    user: UserState
     revision: int | None
-    space_revision: int | None  # None unless the user has met a new item, whose place may move
+    items_revision: int | None  # None unless the user has met a new item, whose embedding may change
 
 
-class People:
+class UserStates:
+    """Works out a user's state from the model, their history and their tags, and caches it."""
+
     def __init__(
-        self, artifact: Artifact, rules: FeedbackRules, shelf: Shelf, space: Space, histories: Histories
+        self,
+        model: FactorModel,
+        rules: FeedbackRules,
+        catalogue: ItemCatalogue,
+        items: ItemFactors,
+        histories: Histories,
     ) -> None:
-        self.revisions: dict[str, int] = {}  # of those changed since training, or known only by their tags
-        self._model = artifact.model
-        self._rules = rules
-        self._shelf, self._space, self._histories = shelf, space, histories
-        self._tags: dict[str, tuple[str, ...]] = {}  # of users who have no row in the model
-        self._tags_by_row: list[tuple[str, ...]] = [()] * len(self._model.users.ids)
-        self._tag_sets: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self._model, self._rules = model, rules
+        self._catalogue, self._items, self._histories = catalogue, items, histories
+        self._revisions: dict[str, int] = {}  # of users changed since training, or known only by their tags
         self._next_revision = count().__next__
+        self._tags: dict[str, tuple[str, ...]] = {}  # of users who have no row in the model
+        self._tags_by_row: list[tuple[str, ...]] = [()] * len(model.users.ids)
+        self._tag_sets: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._cache: OrderedDict[str, _Cached] = OrderedDict()
-        self._stranger = Profile("popular", self._model.fold_in_user())
+        self._unknown = UserState("popular", model.fold_in_user())
         self._all_events_are_alike = not any(t.dislike or t.repeatable for t in rules.event_types.values())
 
-    def profile(self, user_id: str | None, session: Sequence[SessionEvent] = ()) -> Profile:
+    def get(self, user_id: str | None, session: Sequence[SessionEvent] = ()) -> UserState:
+        """The state of a stored user, of an anonymous session, or of a stored user within a session."""
         if session:
-            return self._derive(user_id or "", session)[0]
+            return self._compute(user_id or "", session)[0]
         if user_id is None:
-            return self._stranger
-        revision, cache, space_revision = self.revisions.get(user_id), self._cache, self._space.revision
+            return self._unknown
+        revision, cache, items_revision = self._revisions.get(user_id), self._cache, self._items.revision
         if revision is None and (row := self._model.users.ids.row(user_id)) is not None:
             return self._as_trained(user_id, row)
         if revision is None and not self._histories.length(user_id):
-            return self._stranger
+            return self._unknown
         if cached := self._cached(user_id):
             return cached
-        profile, met_new_items = self._derive(user_id, ())
-        cache[user_id] = _Cached(profile, revision, space_revision if met_new_items else None)
-        if len(cache) > _CACHED_PROFILES:
+        user, met_new_items = self._compute(user_id, ())
+        cache[user_id] = _Cached(user, revision, items_revision if met_new_items else None)
+        if len(cache) > _CACHED_USERS:
             cache.popitem(last=False)
-        return profile
+        return user
 
     def cost(self, user_id: str | None, session: Sized = ()) -> int:
-        """The events that `profile` has to fold in. Under a posterior, each counts once for every draw."""
-        if not session and (user_id not in self.revisions or self._cached(user_id)):
+        """How many events `get` has to fold in. Under a posterior, each counts once for every draw."""
+        if not session and (user_id not in self._revisions or self._cached(user_id)):
             return 0
-        draws = self._model.items.embeddings.draws
-        return (self._histories.length(user_id or "") + len(session)) * (
-            1 if draws is None else draws.shape[1]
-        )
+        events, draws = self._histories.length(user_id or "") + len(session), self._unknown.embedding.draws
+        return events if draws is None else events * draws.shape[1]
 
-    def unplaced(self, user_id: str) -> Profile:
-        """What a user has seen and has disliked, without the cost of placing them."""
-        return Profile("popular", self._stranger.row, *self._barred(joined(self._histories.of(user_id))))
+    def excluded(self, user_id: str, include_seen: bool) -> Ints:
+        """The items to keep off a user's lists, without the cost of a fold-in."""
+        seen, disliked = self._seen_and_disliked(self._histories.of(user_id).events)
+        return disliked if include_seen else seen
 
     def latest_changed(self, at_most: int) -> list[str]:
-        revisions = self.revisions.copy()
+        revisions = self._revisions.copy()
         return nlargest(at_most, revisions, key=revisions.__getitem__)
 
     def trained_row(self, user_id: str) -> int | None:
         return None if user_id in self._histories.erased else self._model.users.ids.row(user_id)
 
-    def telling(self, feedback: Feedback) -> Feedback:
-        """The feedback on items whose places say something about a user."""
-        new = (feedback.item_index >= self._shelf.trained).nonzero()[0].tolist()
-        blank = [at for at in new if self._space.source(int(feedback.item_index[at])) == "popular"]
+    def feedback(self, events: Events) -> Feedback:
+        """The feedback to fold a user in from. It leaves out new items of which nothing is known."""
+        feedback = self._histories.feedback(events)
+        new = (feedback.item_index >= self._catalogue.trained).nonzero()[0].tolist()
+        blank = [at for at in new if self._items.source(int(feedback.item_index[at])) == "popular"]
         if not blank:
             return feedback
         return Feedback(*(np.delete(column, blank) for column in vars(feedback).values()))
 
-    def place(self, user_id: str, item_index: Ints, values: Floats) -> Embeddings:
-        is_new = item_index >= self._shelf.trained
-        if is_new.any():
-            # Workers may number new items differently, and must still sum in one order.
-            keys = item_index.astype(np.int64)
-            keys[is_new] = (
-                self._shelf.trained + self._shelf.new_fingerprints[keys[is_new] - self._shelf.trained]
-            )
-            order = keys.argsort()
-            item_index, values, is_new = item_index[order], values[order], is_new[order]
-        observations = Observations(self._space.rows(item_index), np.where(is_new, -1, item_index), values)
+    def fold_in(self, user_id: str, items: Ints, values: Floats) -> Embeddings:
+        """A user's embedding from their tags and their feedback on these ascending items."""
+        if len(items) and items[-1] >= self._catalogue.trained:  # every worker must sum in the same order
+            order = self._catalogue.tie_breakers(items).argsort()
+            items, values = items[order], values[order]
+        observations = Observations(self._items.embeddings(items), values)
         return self._model.fold_in_user(observations, self._tags_of(user_id))
 
     def set_tags(self, user_id: str, tags: Sequence[str]) -> None:
@@ -124,13 +127,13 @@ class People:
             self._tags[user_id] = known
         else:
             self._tags_by_row[row] = known
-        if user_id in self.revisions or self.trained_row(user_id) is None:
-            self.touch(user_id)
+        if user_id in self._revisions or self.trained_row(user_id) is None:
+            self.mark_changed(user_id)
 
-    def touch(self, user_id: str) -> None:
-        self.revisions[user_id] = self._next_revision()
+    def mark_changed(self, user_id: str) -> None:
+        self._revisions[user_id] = self._next_revision()
 
-    def forget_places(self) -> None:
+    def clear_cache(self) -> None:
         self._cache = OrderedDict()
 
     def _tags_of(self, user_id: str) -> tuple[str, ...]:
@@ -139,66 +142,68 @@ class People:
         row = self._model.users.ids.row(user_id)
         return self._tags.get(user_id, ()) if row is None else self._tags_by_row[row]
 
-    def _cached(self, user_id: str) -> Profile | None:
+    def _cached(self, user_id: str) -> UserState | None:
         cached = self._cache.get(user_id)
-        if cached is None or cached.revision != self.revisions.get(user_id):
+        if cached is None or cached.revision != self._revisions.get(user_id):
             return None
-        return cached.profile if cached.space_revision in (None, self._space.revision) else None
+        return cached.user if cached.items_revision in (None, self._items.revision) else None
 
-    def _as_trained(self, user_id: str, row: int) -> Profile:
-        place = self._model.users.embeddings.take(slice(row, row + 1))
+    def _as_trained(self, user_id: str, row: int) -> UserState:
+        embedding = self._model.users.embeddings.take(slice(row, row + 1))
         if self._all_events_are_alike:
-            return Profile("model", place, self._histories.saved_items(user_id))
-        return Profile("model", place, *self._barred(self._histories.saved(user_id)))
+            return UserState("model", embedding, self._histories.saved_items(user_id))
+        return UserState("model", embedding, *self._seen_and_disliked(self._histories.saved_events(user_id)))
 
-    def _derive(self, user_id: str, session: Sequence[SessionEvent]) -> tuple[Profile, bool]:
-        """The fallback chain: the trained row while it holds, then fold-in, then tags, then popularity."""
-        saved, later = self._histories.of(user_id)
-        events = joined(
-            [saved, later, self._session(session, later.event_names)] if session else [saved, later]
-        )
-        feedback, row = self.telling(self._histories.feedback(events)), self.trained_row(user_id)
+    def _compute(self, user_id: str, session: Sequence[SessionEvent]) -> tuple[UserState, bool]:
+        """A user's state, and whether they have met a new item.
+
+        The embedding is the trained one while that is current, and falls back to fold-in, tags and the prior.
+        """
+        events, saved = self._histories.of(user_id)
+        if session:
+            events = Events.concatenate([events, self._session_events(session, events.event_names)])
+        feedback, row = self.feedback(events), self.trained_row(user_id)
         can_fold_in = self._model.users.rule is not None
         source: Source
-        if row is not None and not (
-            can_fold_in and self._has_moved(user_id, row, events, len(saved), feedback)
-        ):
-            source, place = "model", self._model.users.embeddings.take(slice(row, row + 1))
+        if row is not None and not (can_fold_in and self._is_stale(user_id, row, events, saved, feedback)):
+            source, embedding = "model", self._model.users.embeddings.take(slice(row, row + 1))
         elif can_fold_in and len(feedback.values):
-            source, place = "fold-in", self.place(user_id, feedback.item_index, feedback.values)
+            source, embedding = "fold-in", self.fold_in(user_id, feedback.item_index, feedback.values)
         elif tags := self._tags_of(user_id):
-            source, place = "profile", self._model.fold_in_user(None, tags)
+            source, embedding = "profile", self._model.fold_in_user(None, tags)
         else:
-            source, place = "popular", self._stranger.row
-        met_new_items = bool(events.item_index.max(initial=-1) >= self._shelf.trained)
-        return Profile(source, place, *self._barred(events)), met_new_items
+            source, embedding = "popular", self._unknown.embedding
+        met_new_items = bool(events.item_index.max(initial=-1) >= self._catalogue.trained)
+        return UserState(source, embedding, *self._seen_and_disliked(events)), met_new_items
 
-    def _has_moved(self, user_id: str, row: int, events: Events, saved: int, feedback: Feedback) -> bool:
+    def _is_stale(self, user_id: str, row: int, events: Events, saved: int, feedback: Feedback) -> bool:
         """Whether the user has deleted anything, or has later events that add to their feedback or cut it."""
-        if user_id in self._histories.dropped:
+        if user_id in self._histories.deleted_items:
             return True
         is_cut = len(feedback.values) != self._model.users.counts[row]
         return len(events) > saved and bool(is_cut or feedback.latest_event.max(initial=-1) >= saved)
 
-    def _barred(self, events: Events) -> tuple[Ints, Ints]:
+    def _seen_and_disliked(self, events: Events) -> tuple[Ints, Ints]:
         if self._all_events_are_alike:
-            return events.item_index, _NOTHING
+            return events.item_index, _NO_ITEMS
         return events.item_index[self._rules.seen(events)], events.item_index[self._rules.disliked(events)]
 
-    def _session(self, session: Sequence[SessionEvent], event_names: Sequence[str]) -> Events:
-        """As when posted, an event with no time happened now. Unknown items are left out."""
+    def _session_events(self, session: Sequence[SessionEvent], event_names: Sequence[str]) -> Events:
+        """A session's events on known items. As when posted, one with no time happened now."""
         found = [
-            (index, event.model_copy(update=self._histories.liking) if isinstance(event, Liked) else event)
+            (
+                index,
+                event.model_copy(update=self._histories.positive_event) if type(event) is Liked else event,
+            )
             for event in session
-            if (index := self._shelf.find(event.item_id)) is not None
+            if (index := self._catalogue.find(event.item_id)) is not None
         ]
-        names = {name: number for number, name in enumerate(event_names)}
-        kinds = [names.setdefault(event.event or "", len(names)) for _, event in found]
+        names, event_index = encode_ids((event.event or "" for _, event in found), event_names)
         return Events(
             np.zeros(len(found), np.int32),
             np.array([index for index, _ in found], np.int32),
-            np.array(kinds, np.int32),
+            event_index,
             np.array([event.rating for _, event in found], np.float32),
             np.array([clock.now() if e.timestamp is None else e.timestamp for _, e in found], np.int64),
-            list(names),
+            names,
         )

@@ -1,11 +1,7 @@
-"""Rules that place a user or an item from its feedback, with the other side held fixed.
+"""Fold-in: working out a user's or an item's embedding from its feedback, with the other side held fixed.
 
-Each is a frozen dataclass of numbers and arrays, saved with the model, with one method:
-
-    fold_in(evidence: Evidence, prior_mean: Rows, others: Rows) -> Rows
-
-`others` is the whole other side, and the result is one row. The same input gives the same row on every
-worker. With no evidence the result is the prior's guess, with the prior's spread in its draws.
+A rule is a frozen dataclass of numbers and arrays, saved with the model. Its `fold_in` returns one embedding,
+the same on every worker. With no observations that is the prior's mean, with the prior's spread in its draws.
 """
 
 from typing import TypeAlias

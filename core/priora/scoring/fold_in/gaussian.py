@@ -18,7 +18,7 @@ class GaussianRule:
     normals: Floats  # (draws, free): stored, so that every worker makes the same draws
     projections: Floats  # (draws, free, width): from a draw's axes to those of the factors
 
-    def fold_in(self, observations: Observations, prior_mean: Embeddings, others: Embeddings) -> Embeddings:
+    def fold_in(self, observations: Observations, prior_mean: Embeddings) -> Embeddings:
         assert observations.embeddings.draws is not None and prior_mean.draws is not None
         neighbours = observations.embeddings.draws.swapaxes(0, 1)
         surprises = observations.values[:, None] - neighbours @ prior_mean.draws[0, :, :, None]

@@ -28,7 +28,7 @@ class LeastSquaresRule:
     ridge_per_positive: float = 0.0
     scales: Floats | None = None  # (width)
 
-    def fold_in(self, observations: Observations, prior_mean: Embeddings, others: Embeddings) -> Embeddings:
+    def fold_in(self, observations: Observations, prior_mean: Embeddings) -> Embeddings:
         if not len(observations.values):
             return prior_mean
         positives, confidence = observations.embeddings.factors, confidences(observations.values)

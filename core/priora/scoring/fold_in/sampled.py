@@ -23,7 +23,7 @@ class SampledRule:
     prior_weight: float  # counted in positives
     usual_value: float  # the value of a positive that counts as one
 
-    def fold_in(self, observations: Observations, prior_mean: Embeddings, others: Embeddings) -> Embeddings:
+    def fold_in(self, observations: Observations, prior_mean: Embeddings) -> Embeddings:
         weights = confidences(observations.values / self.usual_value)
         total = float(weights.sum())
         guesses = (weights @ observations.embeddings.factors - total * self.centre) @ self.mapping

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from priora.data.catalogue import Item
-from priora.recommend.state.item_records import Entries
+from priora.recommend.state.item_records import ItemRecords
 
 ROWS = st.builds(
     Item,
@@ -16,16 +16,16 @@ ROWS = st.builds(
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.none() | ROWS), min_size=10))
 def test_packed_entries_answer_as_a_dictionary_does(edits):
-    entries, plain = Entries(), {}
+    records, plain = ItemRecords(), {}
     for index, row in edits:
-        entries.file(index, row)
+        records.put(index, row)
         plain[index] = row
         for each in range(5):
             row = plain.get(each)
-            assert entries.title(each) == (row and row.title)
-            assert sorted(entries.tags(each)) == sorted(set(row.tags if row else ()))
-            assert entries.terms(each) == (row and (row.hidden, row.expires_at))
+            assert records.title(each) == (row and row.title)
+            assert sorted(records.tags(each)) == sorted(set(row.tags if row else ()))
+            assert records.availability(each) == (row and (row.hidden, row.expires_at))
         for tag in "abcd":
-            assert sorted(entries.tagged(tag)) == sorted(
+            assert sorted(records.tagged(tag)) == sorted(
                 i for i, row in plain.items() if row and tag in row.tags
             )

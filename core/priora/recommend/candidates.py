@@ -1,0 +1,120 @@
+"""Retrieval: narrowing the eligible items to the few that could make a list, by their factor scores."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from priora.data.arrays import Floats, Ints
+from priora.recommend.eligibility import Eligibility
+from priora.recommend.queries import ListOptions
+from priora.recommend.state.serving_model import ServingModel
+from priora.recommend.state.user_states import UserState
+from priora.scoring.pruning import ScoreBounds
+from priora.scoring.top_k import INELIGIBLE, shortlist, shortlists
+
+_SCORES_PER_BLOCK = 1 << 22
+_USERS_WORTH_PRUNING = 200  # for fewer, copying out the head of the catalogue costs more than it saves
+
+
+class Candidates(NamedTuple):
+    """Eligible items that include the best trained ones and the best new ones."""
+
+    items: Ints  # ascending
+    scores: Floats
+
+
+def find_candidates(
+    model: ServingModel, user: UserState, eligibility: Eligibility, options: ListOptions
+) -> Candidates:
+    """One user's candidates. In a large catalogue, most items are never scored."""
+    bounds, excluded = model.items.bounds, user.excluded(options.include_seen)
+    if bounds is None or user.source == "popular" or options.strategy != "best":
+        return select(model, eligibility.mask(model.scores(user, eligibility.size), excluded), options)
+    vector, trained, scores = user.embedding.factors[0], model.catalogue.trained, _zeros(eligibility)
+    scores[trained:] = model.items.new_scores(vector, eligibility.size)
+    best = bounds.top_k(eligibility.mask(scores, excluded)[:trained], vector, options.pool_size)
+    return select(model, scores, options, np.sort(best))
+
+
+def find_candidates_for_many(
+    model: ServingModel, user_ids: Sequence[str], eligibility: Eligibility, options: ListOptions
+) -> Iterator[tuple[UserState, Candidates]]:
+    """The batch form of `find_candidates`, with one matrix product for many users."""
+    users, bounds = map(model.users.get, user_ids), model.items.bounds
+    if bounds is None or len(user_ids) < _USERS_WORTH_PRUNING or options.strategy != "best":
+        return _from_whole_catalogue(model, users, eligibility, options)
+    return _from_head(model, bounds, users, eligibility, options)
+
+
+def score_blocks(
+    model: ServingModel, users: Iterator[UserState], eligibility: Eligibility, include_seen: bool
+) -> Iterator[tuple[list[UserState], Floats]]:
+    """Some users at a time, with their scores for every item. Those of ineligible items are `INELIGIBLE`."""
+    for some, vectors in _blocks(users, eligibility.size):
+        block = model.items.scores(vectors, eligibility.size)
+        for user, scores in zip(some, block, strict=True):
+            if user.source == "popular":
+                scores[:] = model.scores(user, eligibility.size)
+            eligibility.mask(scores, user.excluded(include_seen))
+        yield some, block
+
+
+def select(model: ServingModel, scores: Floats, options: ListOptions, best: Ints | None = None) -> Candidates:
+    """The candidates among one user's scores. `best`, if given, must include the best trained items."""
+    trained = model.catalogue.trained
+    if options.strategy != "best":  # the other strategies may prefer an item with any score
+        items = (scores != INELIGIBLE).nonzero()[0]
+        return Candidates(items, scores[items])
+    best = shortlist(scores[:trained], options.pool_size) if best is None else best
+    if len(scores) > trained:
+        best = np.concatenate([best, trained + shortlist(scores[trained:], options.pool_size)])
+    return Candidates(best, scores[best])
+
+
+def _from_whole_catalogue(
+    model: ServingModel, users: Iterator[UserState], eligibility: Eligibility, options: ListOptions
+) -> Iterator[tuple[UserState, Candidates]]:
+    for some, block in score_blocks(model, users, eligibility, options.include_seen):
+        found = shortlists(block[:, : model.catalogue.trained], options.pool_size)
+        for user, scores, best in zip(some, block, found, strict=True):
+            yield user, select(model, scores, options, best)
+
+
+def _from_head(
+    model: ServingModel,
+    bounds: ScoreBounds,
+    users: Iterator[UserState],
+    eligibility: Eligibility,
+    options: ListOptions,
+) -> Iterator[tuple[UserState, Candidates]]:
+    """Score the most promising items first, and the whole catalogue for users whom they do not settle."""
+    trained, scores = model.catalogue.trained, eligibility.mask(_zeros(eligibility))
+    head = bounds.head(scores != INELIGIBLE)
+    for some, vectors in _blocks(users, len(head)):
+        excluded = [user.excluded(options.include_seen) for user in some]
+        found = head.shortlists(vectors, excluded, options.pool_size)
+        found = [None if user.source == "popular" else best for user, best in zip(some, found, strict=True)]
+        unsettled = (user for user, best in zip(some, found, strict=True) if best is None)
+        in_full = _from_whole_catalogue(model, unsettled, eligibility, options)
+        for user, vector, own, best in zip(some, vectors, excluded, found, strict=True):
+            if best is None:
+                yield next(in_full)
+                continue
+            items, values = best
+            scores[items] = values
+            if len(scores) > trained:
+                scores[trained:] = model.items.new_scores(vector, len(scores))
+                eligibility.mask(scores, own)
+            yield user, select(model, scores, options, items)
+
+
+def _blocks(users: Iterator[UserState], items: int) -> Iterator[tuple[list[UserState], Floats]]:
+    """As many users at a time as can be scored on this many items, with their stacked vectors."""
+    while some := list(islice(users, max(1, _SCORES_PER_BLOCK // max(items, 4_096)))):
+        yield some, np.concatenate([user.embedding.factors for user in some])
+
+
+def _zeros(eligibility: Eligibility) -> Floats:
+    return np.zeros(eligibility.size, np.float32)

@@ -1,0 +1,78 @@
+"""Reading a request's query string and JSON body, refusing what FastAPI would guess at."""
+
+import json
+from collections.abc import Container
+from http import HTTPStatus
+from typing import Any, TypeVar, get_origin
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, TypeAdapter
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+from priora.errors import InvalidInput
+
+MAX_BODY_BYTES = 8 << 20
+
+T = TypeVar("T")
+
+
+def list_fields(model: type[BaseModel]) -> set[str]:
+    """The names of the parameters that may be repeated in a URL."""
+    return {name for name, field in model.model_fields.items() if get_origin(field.annotation) is list}
+
+
+def parse_query(query_string: bytes, repeatable: Container[str]) -> dict[str, Any]:
+    """Each parameter's text, or a list of texts if it is repeatable."""
+    try:
+        pairs = parse_qsl(query_string.decode(), keep_blank_values=True, errors="surrogateescape")
+    except UnicodeDecodeError:
+        raise InvalidInput("the URL is not UTF-8") from None
+    parameters: dict[str, Any] = {}
+    for name, value in pairs:
+        if not name.isascii():
+            raise InvalidInput(f"{name[:200]!a}: there is no such parameter")
+        if name in repeatable:
+            parameters.setdefault(name, []).append(value)
+        elif name in parameters:
+            raise InvalidInput(f"{name[:200]}: may be given only once")
+        else:
+            parameters[name] = value
+    return parameters
+
+
+async def read_body(request: Request) -> bytes:
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if media_type != "application/json" and not media_type.endswith("+json"):
+        raise HTTPException(
+            HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send JSON, with Content-Type: application/json"
+        )
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            refuse_if_too_large(len(body))
+    except ClientDisconnect:
+        raise InvalidInput("the connection closed before the body ended") from None
+    return bytes(body)
+
+
+def refuse_if_too_large(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise HTTPException(413, f"a body may have at most {MAX_BODY_BYTES >> 20} MiB; send it in parts")
+
+
+def parse_body(body: bytes, schema: TypeAdapter[T]) -> T:
+    """Validate JSON strictly, so that "4" is no number."""
+    try:
+        # Unlike pydantic's parser, this one lets a lone surrogate through to the field that it is in.
+        value = json.loads(body, parse_float=_whole_or_float)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"the body is not JSON: {error}") from None
+    return schema.validate_python(value, strict=True)
+
+
+def _whole_or_float(text: str) -> int | float:
+    """JSON Schema counts 10.0 as an integer."""
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) <= 2**53 else number
