@@ -1,4 +1,4 @@
-# Example Prometheus rules. docs/monitoring.md says what each alert means and what to do about it.
+# Example Prometheus rules. docs/guides/monitoring.md says what each alert means and what to do about it.
 groups:
   - name: priora
     rules:
