@@ -52,16 +52,15 @@ def serve(settings: Settings, on_ready: Callable[[str], None] | None = None, log
             timeout_graceful_shutdown=20,
             timeout_worker_healthcheck=60,
         )
+        host, port = listener.getsockname()[:2]
         if on_ready is not None:
-            threading.Thread(
-                target=_await_ready, args=(*listener.getsockname()[:2], on_ready), daemon=True
-            ).start()
+            threading.Thread(target=_await_ready, args=(host, port, on_ready), daemon=True).start()
         if settings.workers == 1:
             # uvicorn shuts down and then raises the signal again, which should not count as a failure.
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             uvicorn.Server(config).run([listener])
         else:
-            with _shared_metrics(settings, listener.getsockname()[1]):
+            with _shared_metrics(settings, port):
                 Multiprocess(config, [listener]).run()
 
 

@@ -102,7 +102,7 @@ def test_schemathesis_finds_no_failure_and_no_mismatch_with_the_schema(deploymen
     assert "error" not in {entry["level"] for entry in entries(client.process)}
 
 
-def test_a_mailing_has_the_served_lists_and_respects_a_cap(deployment, tmp_path):
+def test_a_batch_export_has_the_served_lists_and_respects_a_cap(deployment, tmp_path):
     with Site(home=deployment.home) as site:
         site.staircase(12)
         site.add("newcomer", "0")

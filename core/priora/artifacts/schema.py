@@ -81,9 +81,7 @@ class Record(Entry):
         if entry["type"] != self.name:
             raise ValueError(f"a {self.name} was expected, not a {entry['type']}")
         parts = ((attribute, kind, entry[key]) for key, attribute, kind in self._fields)
-        return self.build(
-            **{a: part if part is None else kind.read(part, directory) for a, kind, part in parts}
-        )
+        return self.build(**{a: None if v is None else kind.read(v, directory) for a, kind, v in parts})
 
 
 class OneOf(Entry):

@@ -44,9 +44,8 @@ class Events:
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> "Events":
         """The parts end to end. Each part's event names must begin with those of the part before it."""
-        user, item, event, rating, timestamp = map(
-            np.concatenate, zip(*(p.columns for p in parts), strict=True)
-        )
+        columns = zip(*(part.columns for part in parts), strict=True)
+        user, item, event, rating, timestamp = map(np.concatenate, columns)
         return cls(user, item, event, rating, timestamp, parts[-1].event_names)
 
 

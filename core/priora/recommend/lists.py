@@ -52,15 +52,12 @@ def recommend_with_cap(
 ) -> Iterator[tuple[UserState, Page]]:
     """As `recommend_many`, but an item goes to at most `max_per_item` users, the earliest first."""
     eligibility = Eligibility(model.catalogue, options)
-    recipients = np.zeros(eligibility.size, np.int64)
-    for users, block in score_blocks(
-        model, map(model.users.get, user_ids), eligibility, options.include_seen
-    ):
-        for user, scores in zip(users, block, strict=True):
+    recipients, users = np.zeros(eligibility.size, np.int64), map(model.users.get, user_ids)
+    for some, block in score_blocks(model, users, eligibility, options.include_seen):
+        for user, scores in zip(some, block, strict=True):
             scores[recipients >= max_per_item] = INELIGIBLE
-            page = apply_rules(
-                model, apply_strategy(model, user, select(model, scores, options), options), options
-            )
+            candidates = select(model, scores, options)
+            page = apply_rules(model, apply_strategy(model, user, candidates, options), options)
             recipients[page.items] += 1
             yield user, page
 

@@ -61,9 +61,8 @@ def intervals(
 ) -> tuple[list[float | None], list[float | None]]:
     """The lower and the upper end of each score's predictive interval, or None where the model has none."""
     if model.items.is_bayesian:
-        widths = prediction.half_widths(
-            model.factor_model, user.embedding, model.items.embeddings(items), level
-        )
+        embeddings = model.items.embeddings(items)
+        widths = prediction.half_widths(model.factor_model, user.embedding, embeddings, level)
         if widths is not None:
             return (scores - widths).tolist(), (scores + widths).tolist()
     return [None] * len(items), [None] * len(items)

@@ -68,11 +68,8 @@ def _posterior_draw(
     (items, scores), trained = candidates, model.factor_model.items.embeddings.draws
     assert user.draws is not None and trained is not None
     draw = np.random.default_rng(options.seed).integers(user.draws.shape[1])
-    vector, keys, first_new = (
-        user.draws[0, draw].astype(np.float32),
-        scores.copy(),
-        items.searchsorted(len(trained)),
-    )
+    vector = user.draws[0, draw].astype(np.float32)
+    keys, first_new = scores.copy(), items.searchsorted(len(trained))
     blocks = (trained[start : start + _ROWS_AT_ONCE, draw] for start in range(0, len(trained), _ROWS_AT_ONCE))
     keys[:first_new] = np.concatenate([block @ vector for block in blocks])[items[:first_new]]
     # A new item's draws are made on demand, so only the most promising ones get theirs.

@@ -71,9 +71,7 @@ class ScoreBounds:
         queue = (-self._bounds(self._users[:_TYPICAL_USERS]).mean(axis=0)).argsort()
         first, rest = np.split(queue, [int(_HEAD * len(queue))])
         index = np.sort(np.concatenate([self._ungrouped, self._groups[first].ravel()]))
-        return Head(
-            self._items, index[eligible[index]], lambda vectors: self._bounds(vectors)[:, rest].max(axis=1)
-        )
+        return Head(self._items, index[eligible[index]], lambda users: self._bounds(users)[:, rest].max(1))
 
     def _bounds(self, vectors: Floats) -> Floats:
         """The bound of each group, for one vector or for each of a stack of them."""
@@ -106,9 +104,8 @@ class Head:
         rows = np.repeat(np.arange(len(excluded)), [len(items) for items in excluded])
         scores[rows, self._columns.take(np.concatenate(excluded), mode="clip")] = scores[:, -1] = INELIGIBLE
         found: list[tuple[Ints, Floats] | None] = []
-        for row, columns, bound in zip(
-            scores, shortlists(scores, k), self._bound_of_rest(vectors), strict=True
-        ):
+        bounds = self._bound_of_rest(vectors)
+        for row, columns, bound in zip(scores, shortlists(scores, k), bounds, strict=True):
             values = row[columns]
             found.append((self._index[columns], values) if np.count_nonzero(values > bound) >= k else None)
         return found

@@ -78,10 +78,8 @@ def _of_live_version(store: Store, model: registry.Model) -> Iterator[Alert]:
     if model.live_version is None:
         return
     if model.pinned:
-        yield _warning(
-            f"It was rolled back to version {model.live_version}, and stays there until it is released.",
-            model.name,
-        )
+        pinned = f"It was rolled back to version {model.live_version}, and stays there until it is released."
+        yield _warning(pinned, model.name)
     for warning in registry.get_version(store, model.name).metrics.get("warnings", ()):
         yield _warning(warning, model.name)
 

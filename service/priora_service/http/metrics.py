@@ -7,7 +7,7 @@ the deployment, such as a model's age, is read from the database at the scrape.
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
@@ -42,28 +42,17 @@ class Metrics:
             "priora_recommendations", "Lists made, by how they were made.", ["model", "source"], registry=own
         )
         self.interactions = Counter("priora_interactions", "Posted interactions stored.", registry=own)
-        self._database = Gauge(
-            "priora_database_up", "0 if a worker cannot read it.", registry=own, multiprocess_mode="livemin"
+        lowest = partial(Gauge, registry=own, multiprocess_mode="livemin")  # over the workers
+        highest = partial(Gauge, registry=own, multiprocess_mode="livemax")
+        self._database = lowest("priora_database_up", "0 if a worker cannot read it.")
+        self._lag = highest(
+            "priora_log_lag_seconds", "How long ago the slowest worker was last level with the log."
         )
-        self._lag = Gauge(
-            "priora_log_lag_seconds",
-            "How long ago the slowest worker was last level with the log.",
-            registry=own,
-            multiprocess_mode="livemax",
+        self._version = lowest(
+            "priora_model_version", "The lowest version that a worker serves, or 0.", ["model"]
         )
-        self._version = Gauge(
-            "priora_model_version",
-            "The lowest version that a worker serves, or 0.",
-            ["model"],
-            registry=own,
-            multiprocess_mode="livemin",
-        )
-        self._refused = Gauge(
-            "priora_model_refused",
-            "1 if a worker cannot load the live version.",
-            ["model"],
-            registry=own,
-            multiprocess_mode="livemax",
+        self._refused = highest(
+            "priora_model_refused", "1 if a worker cannot load the live version.", ["model"]
         )
         # Finding a series by its labels costs more than adding to it.
         self._latency_of = cache(self._latency.labels)
@@ -110,9 +99,8 @@ class _Deployment(Collector):
 
     def _read(self, store: Store) -> Iterator[Metric]:
         yield GaugeMetricFamily("priora_log_position", "The latest write.", positions.latest(store))
-        yield GaugeMetricFamily(
-            "priora_scheduler_up", "1 if one runs.", key_values.scheduler_is_running(store)
-        )
+        is_up = key_values.scheduler_is_running(store)
+        yield GaugeMetricFamily("priora_scheduler_up", "1 if one runs.", is_up)
         age = GaugeMetricFamily("priora_model_age_seconds", "Of the live version.", labels=["model"])
         pinned = GaugeMetricFamily("priora_model_pinned", "1 while a rollback holds.", labels=["model"])
         outcome = GaugeMetricFamily(

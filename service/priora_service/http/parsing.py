@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Container
-from http import HTTPStatus
 from typing import Any, TypeVar, get_origin
 from urllib.parse import parse_qsl
 
@@ -44,9 +43,7 @@ def parse_query(query_string: bytes, repeatable: Container[str]) -> dict[str, An
 async def read_body(request: Request) -> bytes:
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type != "application/json" and not media_type.endswith("+json"):
-        raise HTTPException(
-            HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send JSON, with Content-Type: application/json"
-        )
+        raise HTTPException(415, "send JSON, with Content-Type: application/json")
     body = bytearray()
     try:
         async for chunk in request.stream():

@@ -61,9 +61,8 @@ class StrictRoute(APIRoute):
                 authorize(worker, dict(request.scope["headers"]), self.key_scope)
             parameters = parsing.parse_query(request.scope["query_string"], self._repeatable)
             if parameters and not self.dependant.query_params:
-                raise InvalidInput(
-                    f"{next(iter(parameters))[:200]}: this route takes no parameter in its URL"
-                )
+                name = next(iter(parameters))
+                raise InvalidInput(f"{name[:200]}: this route takes no parameter in its URL")
             body = await self._parse_body(request, worker) if self.body_field else None
             return await handle(_ParsedRequest(request, parameters, body))
 

@@ -109,10 +109,9 @@ class Worker:
 
     async def _include_soon(self, position: int, user_ids: Iterable[str]) -> None:
         """As `include`, with a short wait. Behind a large import, it is these users' reads that wait."""
-        _, late = await asyncio.wait(
-            [asyncio.create_task(self.include(position))], timeout=_WRITE_WAITS_SECONDS
-        )
-        if late:
+        including = asyncio.create_task(self.include(position))
+        await asyncio.wait([including], timeout=_WRITE_WAITS_SECONDS)
+        if not including.done():
             self._unread.update(dict.fromkeys(user_ids, position))
 
     async def _follow_log(self) -> None:

@@ -154,12 +154,8 @@ def prune(worker: WorkerDep, pruning: Pruning) -> Pruned:
 @reads.get("/v1/training-runs")
 def list_training_runs(worker: WorkerDep, query: InQuery[RunSearch]) -> TrainingRuns:
     """The newest first, with the state of the scheduler."""
-    store = worker.store
-    found = (
-        [runs.get(store, query.run_id)]
-        if query.run_id
-        else runs.recent(store, query.model, limit=query.limit)
-    )
+    store, run_id = worker.store, query.run_id
+    found = [runs.get(store, run_id)] if run_id else runs.recent(store, query.model, limit=query.limit)
     return {"runs": [_run(run) for run in found], "scheduler": _scheduler(store)}
 
 

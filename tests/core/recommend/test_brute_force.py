@@ -168,10 +168,12 @@ def check_audience(brute_force, model, item):
         item, "nobody", query
     ):
         return
-    places = {
+    embeddings = {
         user: brute_force.user_vector(user) for user in USERS if brute_force.is_eligible(item, user, query)
     }
-    expected = {user: float(place @ vector) for user, place in places.items() if place is not None}
+    expected = {
+        user: float(embedding @ vector) for user, embedding in embeddings.items() if embedding is not None
+    }
     found = related.audience(model, AudienceQuery(item_id=item, k=len(USERS)))["users"]
     assert {user["user_id"]: user["score"] for user in found} == pytest.approx(expected, rel=1e-3, abs=1e-3)
     assert [user["score"] for user in found] == sorted((user["score"] for user in found), reverse=True)

@@ -1,6 +1,6 @@
 """Each user's interactions: those saved with the model, less deletions, plus the recent ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -93,53 +93,54 @@ class Histories:
         return {"event": event, "rating": float(np.fmax.reduce(ratings))}
 
     def append(self, events: Events, user_ids: Sequence[str], item_index: Ints) -> None:
-        """Add events as in `RecentInteractions.append`, and bring popularity up to date."""
+        """Add events as in `RecentInteractions.append`, and recount the popularity that they change."""
         first_new_row = self.recent.size
         self.recent.append(events, user_ids, item_index)
-        for before, after in self._changed_pairs(user_ids, first_new_row):
-            self._recount(before, after)
+        for start in range(0, len(user_ids), _USERS_AT_ONCE):
+            some = user_ids[start : start + _USERS_AT_ONCE]
+            rows = self.recent.rows_of(some)
+            earlier, new = rows[rows < first_new_row], self.recent.events(rows[rows >= first_new_row])
+            touched = _PairFilter(new.user_index, new.item_index)
+            earlier = earlier[touched.contains(*self.recent.pairs(earlier))]
+            before = self._events_of(some, earlier, touched)
+            self._recount(before, Events.concatenate([before, new]))
 
-    def delete(self, user_id: str, item_index: int | None, before_row: int) -> list[int]:
-        """Delete a user's or a pair's events up to a recent row. Return the items that lost recent events."""
-        before = self.of(user_id).events
-        if item_index is None:
-            self.erased.add(user_id)
-            self.deleted_items.pop(user_id, None)
-        else:
-            self.deleted_items[user_id] = self.deleted_items.get(user_id, frozenset()) | {item_index}
-        items = self.recent.delete(user_id, item_index, before_row)
-        self._recount(before, self.of(user_id).events)
-        self.deletions += 1
+    def delete(self, deletions: Sequence[tuple[str, int | None]], before_row: int) -> set[int]:
+        """Delete users' or pairs' events up to a recent row. Return the items that lost recent events."""
+        items: set[int] = set()
+        for start in range(0, len(deletions), _USERS_AT_ONCE):
+            some = deletions[start : start + _USERS_AT_ONCE]
+            user_ids = list({user_id for user_id, _ in some})
+            before = self._events_of(user_ids, self.recent.rows_of(user_ids))
+            for user_id, item in some:
+                if item is None:
+                    self.erased.add(user_id)
+                    self.deleted_items.pop(user_id, None)
+                else:
+                    self.deleted_items[user_id] = self.deleted_items.get(user_id, frozenset()) | {item}
+                items.update(self.recent.delete(user_id, item, before_row))
+            self._recount(before, self._events_of(user_ids, self.recent.rows_of(user_ids)))
+        self.deletions += len(deletions)
         return items
 
     def _recount(self, before: Events, after: Events) -> None:
         self._catalogue.update_popularity(self.feedback(before).item_index, self.feedback(after).item_index)
 
-    def _changed_pairs(self, user_ids: Sequence[str], first_new_row: int) -> Iterator[tuple[Events, Events]]:
-        """All events on the pairs of user and item that have new rows: without those rows, and with them."""
-        for start in range(0, len(user_ids), _USERS_AT_ONCE):
-            some = user_ids[start : start + _USERS_AT_ONCE]
-            rows = self.recent.rows_of(some)
-            earlier, new = rows[rows < first_new_row], self.recent.events(rows[rows >= first_new_row])
-            changed = _PairFilter(new.user_index, new.item_index)
-            earlier = earlier[changed.contains(*self.recent.pairs(earlier))]
-            before = Events.concatenate([self._saved_on(some, changed), self.recent.events(earlier)])
-            yield before, Events.concatenate([before, new])
-
-    def _saved_on(self, user_ids: Sequence[str], pairs: "_PairFilter") -> Events:
-        """These users' saved events on some pairs, with the user indices of `recent`."""
+    def _events_of(
+        self, user_ids: Sequence[str], recent_rows: Ints, pairs: "_PairFilter | None" = None
+    ) -> Events:
+        """These users' saved events, on some pairs or on all, and then some recent rows."""
         user_ids = [user_id for user_id in user_ids if user_id not in self.erased]
-        saved_users = self.saved.users.rows(user_ids)
-        starts, rows = take_groups(self.saved.indptr, saved_users[saved_users >= 0])
-        numbers = np.array([self.recent.user_number(user_id) for user_id in user_ids], np.int32)
-        users = numbers[saved_users >= 0].repeat(np.diff(starts))
+        numbers, saved = [self.recent.user_number(id_) for id_ in user_ids], self.saved.users.rows(user_ids)
+        starts, rows = take_groups(self.saved.indptr, saved[saved >= 0])
+        users = np.array(numbers, np.int32)[saved >= 0].repeat(np.diff(starts))
         items = self.catalogue_index.take(self.saved.events.item_index.take(rows))
-        kept = pairs.contains(users, items)
-        for user_id in filter(self.deleted_items.__contains__, user_ids):
-            own = (users == self.recent.user_number(user_id)).nonzero()[0]
-            kept[own] &= ~np.isin(items[own], list(self.deleted_items[user_id]))
-        at = kept.nonzero()[0]
-        return replace(self.saved.events.take(rows[at]), user_index=users[at], item_index=items[at])
+        at = pairs.contains(users, items).nonzero()[0] if pairs else np.arange(len(rows))
+        deleted = zip(numbers, map(self.deleted_items.get, user_ids), strict=True)
+        if lost := [user << 32 | item for user, own in deleted if own for item in own]:
+            at = at[~np.isin(users[at].astype(np.int64) << 32 | items[at], lost)]
+        events = replace(self.saved.events.take(rows[at]), user_index=users[at], item_index=items[at])
+        return Events.concatenate([events, self.recent.events(recent_rows)])
 
     def _saved_rows(self, user_id: str) -> slice:
         row = None if user_id in self.erased else self.saved.users.row(user_id)

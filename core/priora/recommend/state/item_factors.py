@@ -1,6 +1,6 @@
 """The embedding of every item: the trained ones, and those of new items, which are folded in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
@@ -34,9 +34,7 @@ class ItemFactors:
         self._new_factors: Floats = np.zeros((0, self._trained.factors.shape[1]), np.float32)
         self._new_items: dict[int | None, _NewItem] = {}
         # Draws are large and slow to make, so those of an item with no interactions are made when asked for.
-        self._from_tags: Callable[[tuple[str, ...]], Embeddings] = lru_cache(2_048)(
-            partial(model.fold_in_item, None)
-        )
+        self._from_tags = lru_cache(2_048)(partial(model.fold_in_item, None))
 
     def enable_pruning(self) -> None:
         """Build `bounds` if the catalogue is large. That pays for itself over many requests."""
@@ -47,9 +45,7 @@ class ItemFactors:
         """Set a new item's embedding from its tags and its feedback."""
         prior = self._model.items.prior
         known = tuple(sorted({tag for tag in tags if tag in prior.tags}))
-        item = _NewItem(
-            known, None if observations is None else self._model.fold_in_item(observations, known)
-        )
+        item = _NewItem(known, self._model.fold_in_item(observations, known) if observations else None)
         if self._new_items.get(index) == item:
             return
         self.reserve(index + 1)

@@ -77,30 +77,23 @@ class ServingModel:
         # Adding before deleting, a reader never finds a pair unseen whose surviving events are on their way.
         first_new_row = self.histories.recent.size
         self.histories.append(changes.events, changes.user_ids, np.array(met, np.int32))
-        changed_users = dict.fromkeys(changes.user_ids)
-        for _, user_id, lost_item_id in changes.deletions:
-            if user_id is not None:
-                changed_items.update(self._delete(user_id, lost_item_id, first_new_row))
-                changed_users[user_id] = None
-        changed_items.update(
-            index for index in met if index >= catalogue.trained and index not in self._settled
-        )
+        deletions = [(d.user_id, self._deleted_item(d.item_id)) for d in changes.deletions if d.user_id]
+        changed_items |= self.histories.delete(deletions, first_new_row)
+        changed_items |= {index for index in met if index >= catalogue.trained} - self._settled
         for index in changed_items:
             self._refresh_item(index)
-        for user in changes.users:
+        erased = [User(user_id) for user_id, item in deletions if item is None]
+        for user in *erased, *changes.users:
             self.users.set_tags(user.user_id, user.tags)
-        for user_id in changed_users:
+        for user_id in *changes.user_ids, *(user_id for user_id, _ in deletions):
             self.users.mark_changed(user_id)
         if deleted_items:
             self.users.clear_cache()
         self.position = changes.position
 
-    def _delete(self, user_id: str, item_id: str | None, before_row: int) -> list[int]:
-        if item_id is None:
-            self.users.set_tags(user_id, ())
-            return self.histories.delete(user_id, None, before_row)
-        index = self.catalogue.find(item_id)
-        return self.histories.delete(user_id, -1 if index is None else index, before_row)
+    def _deleted_item(self, item_id: str | None) -> int | None:
+        """The index of a deletion's item: None for all of the user's items, and -1 for an unknown one."""
+        return None if item_id is None else -1 if (index := self.catalogue.find(item_id)) is None else index
 
     def _refresh_item(self, index: int) -> None:
         """Fold an item in if it is new, and then set its availability."""

@@ -190,14 +190,9 @@ class UserStates:
 
     def _session_events(self, session: Sequence[SessionEvent], event_names: Sequence[str]) -> Events:
         """A session's events on known items. As when posted, one with no time happened now."""
-        found = [
-            (
-                index,
-                event.model_copy(update=self._histories.positive_event) if type(event) is Liked else event,
-            )
-            for event in session
-            if (index := self._catalogue.find(event.item_id)) is not None
-        ]
+        liked, find = self._histories.positive_event, self._catalogue.find
+        events = (event.model_copy(update=liked) if type(event) is Liked else event for event in session)
+        found = [(index, event) for event in events if (index := find(event.item_id)) is not None]
         names, event_index = encode_ids((event.event or "" for _, event in found), event_names)
         return Events(
             np.zeros(len(found), np.int32),

@@ -3,7 +3,7 @@ import { useLoad } from "../../loading.js";
 import { Card, When } from "../../parts/layout.js";
 import { Empty, Loaded } from "../../parts/states.js";
 import { html, useState } from "../../ui.js";
-import { Deed, ItemLink } from "./shared.js";
+import { InteractionLabel, ItemLink } from "./shared.js";
 
 const PAGE = 50;
 
@@ -19,7 +19,7 @@ export function History({ who }) {
         <${ItemLink} item=${interaction} />
         ${interaction.timestamp && html`<span class="note below"><${When} time=${interaction.timestamp} /></span>`}
       </span>
-      <${Deed} ...${interaction} />
+      <${InteractionLabel} ...${interaction} />
     </li>
   `;
   return html`

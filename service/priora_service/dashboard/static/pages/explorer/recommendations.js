@@ -8,7 +8,7 @@ import { Badge, Card, Segments } from "../../parts/layout.js";
 import { Empty, Loaded } from "../../parts/states.js";
 import { html, useState } from "../../ui.js";
 import { Score, describe, scaleOf } from "./scores.js";
-import { Deed, ItemLink } from "./shared.js";
+import { InteractionLabel, ItemLink } from "./shared.js";
 
 const STRATEGIES = [
   ["best", "Best"],
@@ -83,7 +83,7 @@ function Explanation({ who, itemId }) {
           (influence) => html`
             <li>
               <${ItemLink} item=${influence} />
-              <${Deed} ...${influence} />
+              <${InteractionLabel} ...${influence} />
               <span class="number effect">+${fixed(influence.effect, influence.effect < 0.095 ? 3 : 2)}</span>
             </li>
           `,

@@ -17,7 +17,7 @@ export const UserLink = ({ user }) =>
 export const Tags = ({ tags }) => tags.map((tag) => html`<${Badge}>${tag}<//>`);
 
 /** What a user did with an item. */
-export const Deed = ({ event, rating }) => html`
+export const InteractionLabel = ({ event, rating }) => html`
   <span class="deed">
     ${rating !== null && html`<span class="rating" role="img" aria-label="Rated ${rating}">★ ${rating}</span>`}
     ${event && html`<${Badge}>${event}<//>`}
