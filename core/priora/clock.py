@@ -1,4 +1,4 @@
-"""Times are stored and compared as whole microseconds since 1970, in UTC."""
+"""The current time and conversions. Priora holds a time as whole microseconds since 1970, in UTC."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 NO_TIME = -(2**63)
-"""Stands for an absent time in an array. It sorts before every real one."""
+"""Marks a missing time in an array. It sorts before every real one."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -16,7 +16,7 @@ def now() -> int:
 
 
 def to_microseconds(moment: datetime) -> int:
-    """A time with no zone is UTC."""
+    """Microseconds since 1970. A datetime with no zone is taken as UTC."""
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 

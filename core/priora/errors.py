@@ -12,7 +12,7 @@ class InvalidInput(PrioraError):
 
     @classmethod
     def from_validation(cls, subject: str, error: ValidationError) -> "InvalidInput":
-        """Name each field at fault. The values are left out, since one may be a password."""
+        """An error that names each invalid field. Values are left out, since one may be a password."""
         causes = (
             ": ".join(filter(None, [".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")]))
             for e in error.errors()

@@ -10,7 +10,7 @@ _QUOTA_FILES = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]
 
 
 def available_threads(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The processors that we may run on, capped by the container's CPU quota, which Python ignores."""
+    """The number of usable processors, capped by the container's CPU quota, which Python ignores."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for files in _QUOTA_FILES:
         with suppress(OSError):

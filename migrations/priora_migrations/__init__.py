@@ -22,20 +22,18 @@ _MIGRATION_LOCK = 0x7072696F7261
 
 
 def open_store(settings: Settings) -> Store:
-    """A new database gets its tables. An older one is migrated only on purpose: others may be using it."""
+    """Open the store, creating its tables if it is new. An older schema is refused, as it may be in use."""
     store = Store(settings)
-    revision = _revision(store)
-    if revision is None:
+    found = _revision(store)
+    if found is None:
         migrate(store)
-    elif revision < HEAD:
-        raise Conflict(
-            f"the database has schema {revision} and this Priora needs {HEAD}; run `priora migrate`"
-        )
+    elif found < HEAD:
+        raise Conflict(f"the database has schema {found} and this Priora needs {HEAD}; run `priora migrate`")
     return store
 
 
 def migrate(store: Store) -> str | None:
-    """Upgrade in one transaction, and return the revision that was there."""
+    """Upgrade the schema in one transaction, and return the previous revision."""
     from alembic import command
 
     before = _revision(store)
@@ -50,7 +48,7 @@ def migrate(store: Store) -> str | None:
 
 
 def alembic_config(connection: sa.Connection) -> "Config":
-    """Alembic gets a connection and never the URL, whose password it would print in an error."""
+    """Alembic's configuration. It gets no URL, since it would print the password in an error."""
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
@@ -69,7 +67,7 @@ def _revision(store: Store) -> str | None:
 
 
 def _use_write_ahead_log(store: Store) -> None:
-    """SQLite does not wait for its lock when it changes journal, so a race to create the file is retried."""
+    """Switch SQLite to WAL mode, with retries: it does not wait for its lock when it changes journal."""
     with store.engine.connect() as connection:
         for _ in range(100):
             with suppress(sa.exc.OperationalError):

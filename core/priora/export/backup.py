@@ -26,7 +26,7 @@ from priora.store.reading import exports
 _MANIFEST = "priora-backup.json"
 _MODELS = "models/"
 _TABLES = [table for table in tables.metadata.sorted_tables if table is not tables.leases]
-_SELF_MADE = (tables.counter, tables.notes)  # these have rows even in an unused deployment
+_SELF_MADE = (tables.counter, tables.key_values)  # these have rows even in an unused deployment
 
 
 class Contents(NamedTuple):
@@ -170,4 +170,4 @@ def _read_model(store: Store, archive: zipfile.ZipFile, directory: str) -> None:
                 shutil.copyfileobj(member, file)
                 file.flush()
                 os.fsync(file.fileno())
-    store.files.keep(directory)
+    store.files.upload(directory)

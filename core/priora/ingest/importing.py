@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
 def import_table(
     store: Store, read: Reader, kind: Kind, options: Options, watcher: Watcher = _NOBODY
 ) -> Outcome:
-    with imports.importer(store, lambda: watcher.progress("Waiting for another import")) as pace:
+    with imports.acquire(store, lambda: watcher.progress("Waiting for another import")) as importer:
         # The system's temporary folder is often small, or in memory.
         store.home.mkdir(parents=True, exist_ok=True)
         for abandoned in store.home.glob(f"{_SCRATCH}*"):
@@ -59,10 +59,10 @@ def import_table(
             watcher.progress("Storing")
             progress = partial(watcher.progress, "Storing")
             if kind == "interactions":
-                total, added = checked.good, loading.load_interactions(work, pace, checked, progress)
+                total, added = checked.good, loading.load_interactions(work, importer, checked, progress)
             else:
                 gather_tags = chosen.has_one_tag_a_row(table)
-                total, added = loading.load_entries(work, pace, checked, gather_tags, progress)
+                total, added = loading.load_entries(work, importer, checked, gather_tags, progress)
     rejects_file = str(options.rejects) if checked.bad and options.rejects else None
     return Outcome(added, total - added, checked.bad, checked.excluded, rejects_file)
 

@@ -13,7 +13,7 @@ from priora.ingest.checking import Checked
 from priora.ingest.workspace import Workspace
 from priora.store import catalogue
 from priora.store.interactions import imports
-from priora.store.interactions.imports import CONTENT, Pace
+from priora.store.interactions.imports import CONTENT, Importer
 
 Progress = Callable[[int, int], None]
 
@@ -24,43 +24,43 @@ _USERS_PER_QUERY = 1_000
 _TYPES = {"rating": "DOUBLE", "timestamp": "BIGINT"}
 
 
-def load_interactions(work: Workspace, pace: Pace, checked: Checked, progress: Progress) -> int:
+def load_interactions(work: Workspace, importer: Importer, checked: Checked, progress: Progress) -> int:
     """Return how many were new. They become visible together."""
     work.run("DELETE FROM checked WHERE fault NOT NULL")
     columns = [field for field in checked.fields if work.value(f"SELECT count({field}) FROM checked")]
     if "event_id" in columns:
         work.run("""DELETE FROM checked WHERE line IN (SELECT line FROM checked WHERE event_id NOT NULL
             QUALIFY row_number() OVER (PARTITION BY event_id ORDER BY line) > 1)""")
-    if columns and not imports.is_empty(pace.store):
-        _drop_stored_content(work, pace, columns)
+    if columns and not imports.log_is_empty(importer.store):
+        _drop_stored_content(work, importer, columns)
     total = work.value("SELECT count(*) FROM checked")
     if not total:
         return 0
-    first = imports.reserve(pace, total)
+    first = importer.reserve(total)
     order = "line" if total <= _MOST_ROWS_IN_FILE_ORDER else "user_id, line"
     ordered = f"SELECT {', '.join(columns)} FROM checked ORDER BY {order}"
     result = work.run(f"SELECT {first - 1} + row_number() OVER (), * FROM ({ordered})")
     added = done = 0
-    while rows := result.fetchmany(pace.rows):
-        added += imports.add(pace, ["position", *columns], rows)
+    while rows := result.fetchmany(importer.batch_size):
+        added += importer.add(["position", *columns], rows)
         done += len(rows)
         progress(done, total)
-    imports.finish(pace, first, added)
+    importer.finish(first, added)
     return added
 
 
-def _drop_stored_content(work: Workspace, pace: Pace, columns: Sequence[str]) -> None:
+def _drop_stored_content(work: Workspace, importer: Importer, columns: Sequence[str]) -> None:
     """With no event_id, the nth row of some content is new unless n such rows are stored."""
     nameless = f"FROM checked WHERE {'event_id IS NULL' if 'event_id' in columns else 'true'}"
     own = {name: name if name in columns else f"NULL::{_TYPES.get(name, 'TEXT')}" for name in CONTENT}
     time = own["timestamp"]
-    ((earliest, latest, timeless),) = work.stream(
+    ((earliest, latest, untimed),) = work.stream(
         f"SELECT min({time}), max({time}), bool_or({time} IS NULL) {nameless}"
     )
     users = work.run(f"SELECT DISTINCT user_id {nameless} ORDER BY user_id")
     batches = iter(lambda: [user_id for (user_id,) in users.fetchmany(_USERS_PER_QUERY)], [])
     period = None if earliest is None else (earliest, latest)
-    stored = work.spool(imports.stored_content(pace.store, batches, period, timeless), CONTENT)
+    stored = work.spool(imports.stored_content(importer.store, batches, period, untimed), CONTENT)
     typed = ", ".join(f"nullif({name}, '')::{_TYPES.get(name, 'TEXT')} AS {name}" for name in CONTENT)
     content = ", ".join(f"{value} AS {name}" for name, value in own.items())
     same = " AND ".join(f"ours.{name} IS NOT DISTINCT FROM stored.{name}" for name in CONTENT)
@@ -72,7 +72,7 @@ def _drop_stored_content(work: Workspace, pace: Pace, columns: Sequence[str]) ->
 
 
 def load_entries(
-    work: Workspace, pace: Pace, checked: Checked, gather_tags: bool, progress: Progress
+    work: Workspace, importer: Importer, checked: Checked, gather_tags: bool, progress: Progress
 ) -> tuple[int, int]:
     """Return how many items or users there were, and how many of them were new or changed."""
     key, *others = checked.fields
@@ -86,11 +86,12 @@ def load_entries(
     )
     changed = done = 0
     while batch := list(islice(edits, _ENTRIES_PER_TRANSACTION)):
-        stored = {entry[0]: entry for entry in catalogue.get(pace.store, kind, [edit[key] for edit in batch])}
+        stored = {
+            entry[0]: entry for entry in catalogue.get(importer.store, kind, [edit[key] for edit in batch])
+        }
         if news := [edit for edit in batch if _changes(stored.get(edit[key]), edit)]:
-            pace.pause()
-            catalogue.put(pace.store, kind, news)
-            pace.release()
+            with importer.throttled():
+                catalogue.put(importer.store, kind, news)
         changed, done = changed + len(news), done + len(batch)
         progress(done, total)
     return total, changed

@@ -1,1 +1,1 @@
-"""All SQL. Each module is functions over a `Store`, which `priora_migrations.open_store` opens."""
+"""The database and model files: functions over a `Store`, which `priora_migrations.open_store` opens."""

@@ -1,8 +1,7 @@
 """Connections and transactions, on SQLite and PostgreSQL alike."""
 
-import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,10 +13,14 @@ from priora.errors import DatabaseUnavailable, InvalidInput
 from priora.store.model_files import ModelFiles
 
 T = TypeVar("T")
+Row = Sequence[Any]
+Rows = Sequence[Row]
 
-_PATIENCE_SECONDS = 30
+_BUSY_TIMEOUT_SECONDS = 30
 _VALUES_PER_QUERY = 5_000
 _ROWS_PER_FETCH = 20_000
+_SQLITE_PRAGMAS = """PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864;"""
 
 
 class Store:
@@ -31,7 +34,7 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """A transaction that sees one moment. Keep it short: SQLite's log grows while it is open."""
+        """A transaction on a consistent snapshot. Keep it short: SQLite's log grows while it is open."""
         with self._connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
@@ -68,7 +71,7 @@ class Store:
 
 
 def insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that can say what to do on a conflict."""
+    """An INSERT in the connection's dialect, which supports ON CONFLICT."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
@@ -78,12 +81,13 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[st
     connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=replaced), rows)
 
 
-def in_pieces(values: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Few enough values for one IN list."""
-    return (values[at : at + _VALUES_PER_QUERY] for at in range(0, len(values), _VALUES_PER_QUERY))
+def chunked(values: Sequence[T], size: int = _VALUES_PER_QUERY) -> Iterator[Sequence[T]]:
+    """Consecutive slices of the values, by default short enough for one IN list."""
+    return (values[at : at + size] for at in range(0, len(values), size))
 
 
-def batches(connection: sa.Connection, query: sa.Executable) -> Iterator[Sequence[Sequence[Any]]]:
+def batches(connection: sa.Connection, query: sa.Executable) -> Iterator[Rows]:
+    """Stream a query's result in batches of rows."""
     return connection.execute(query, execution_options={"yield_per": _ROWS_PER_FETCH}).partitions()
 
 
@@ -97,18 +101,17 @@ def _model_files(settings: Settings) -> ModelFiles:
 
 def _create_engine(settings: Settings) -> sa.Engine:
     url = _url(settings)
-    if url.get_backend_name() == "sqlite":
+    backend = url.get_backend_name()
+    if backend == "sqlite":
         if url.database in (None, "", ":memory:"):
             raise InvalidInput("database_url must name a file, as in sqlite:///priora.db")
         Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
-        arguments = {"timeout": _PATIENCE_SECONDS, "isolation_level": None}
+        arguments = {"timeout": _BUSY_TIMEOUT_SECONDS, "isolation_level": None}
         engine = sa.create_engine(url, connect_args=arguments, hide_parameters=True)
-        sa.event.listen(engine, "connect", _set_up_sqlite)
+        sa.event.listen(engine, "connect", lambda connection, _: connection.executescript(_SQLITE_PRAGMAS))
         return engine
-    if url.get_backend_name() not in ("postgres", "postgresql"):
-        raise InvalidInput(
-            f"database_url names {url.get_backend_name()}; Priora stores in sqlite or postgresql"
-        )
+    if backend not in ("postgres", "postgresql"):
+        raise InvalidInput(f"database_url names {backend}; Priora stores in sqlite or postgresql")
     # Without the time-outs, a server that vanishes holds a thread for a quarter of an hour.
     defaults = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
     url = url.set(drivername="postgresql+psycopg", query={**defaults, "client_encoding": "utf8", **url.query})
@@ -123,24 +126,10 @@ def _create_engine(settings: Settings) -> sa.Engine:
 def _url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.home.absolute() / "priora.db"))
-    advice = (
-        "database_url is not a URL like postgresql://user:password@host/name; write @ in a password as %40"
-    )
-    try:
+    with suppress(sa.exc.ArgumentError, ValueError):
         url = sa.make_url(settings.database_url.get_secret_value())
-    except (sa.exc.ArgumentError, ValueError):
-        raise InvalidInput(advice) from None
-    if "@" in (url.host or ""):  # the rest of the password, which a connection error would show
-        raise InvalidInput(advice)
-    return url
-
-
-def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.executescript(
-        """
-        PRAGMA synchronous = FULL;
-        PRAGMA foreign_keys = ON;
-        PRAGMA secure_delete = ON;
-        PRAGMA journal_size_limit = 67108864;
-        """
+        if "@" not in (url.host or ""):  # or the host holds part of the password, which an error would show
+            return url
+    raise InvalidInput(
+        "database_url is not a URL like postgresql://user:password@host/name; write @ in a password as %40"
     )

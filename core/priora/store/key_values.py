@@ -1,4 +1,4 @@
-"""Small values that outlive a process, such as a source's cursor."""
+"""Small named JSON values that outlive a process, such as a source's cursor."""
 
 from typing import Any
 
@@ -6,24 +6,24 @@ import sqlalchemy as sa
 
 from priora import clock
 from priora.store.database import Store, upsert
-from priora.store.tables import notes
+from priora.store.tables import key_values
 
 SCHEDULER = "scheduler"
-"""Has cron, timezone, next_run_at, source_error and seen_at, which is renewed every few seconds."""
-_SILENCE = 60 * clock.SECOND
+"""The key of the scheduler's status: cron, timezone, next_run_at, source_error and a heartbeat, seen_at."""
+_HEARTBEAT_TIMEOUT = 60 * clock.SECOND
 
 
 def get(store: Store, name: str) -> Any:
-    """None if it has never been put."""
+    """The value stored under this name, or None."""
     with store.read() as connection:
-        return connection.scalar(sa.select(notes.c.value).where(notes.c.name == name))
+        return connection.scalar(sa.select(key_values.c.value).where(key_values.c.name == name))
 
 
 def put(store: Store, name: str, value: Any) -> None:
     with store.write() as connection:
-        upsert(connection, notes, [{"name": name, "value": value}])
+        upsert(connection, key_values, [{"name": name, "value": value}])
 
 
 def scheduler_is_running(store: Store) -> bool:
-    note = get(store, SCHEDULER)
-    return note is not None and clock.now() - note["seen_at"] < _SILENCE
+    status = get(store, SCHEDULER)
+    return status is not None and clock.now() - status["seen_at"] < _HEARTBEAT_TIMEOUT

@@ -13,11 +13,13 @@ from priora.store.interactions import positions
 from priora.store.tables import keys
 
 Scope = Literal["read", "write", "admin"]
-"""Each includes those before it."""
+"""What a key may do. Each scope includes those before it."""
 
 
 @dataclass(frozen=True)
 class Key:
+    """A stored API key. Only a digest of the secret is kept."""
+
     digest: str
     name: str
     scope: Scope
@@ -30,7 +32,7 @@ def digest(secret: str) -> str:
 
 
 def create(store: Store, name: str, scope: Scope) -> str:
-    """Return the secret, which is not kept."""
+    """Create a key and return its secret, which is not stored."""
     if not re.fullmatch(r"\w[\w.@ -]{0,63}", name):
         raise InvalidInput(f"{name!r} is no key name: use up to 64 letters, digits, spaces and . _ - @")
     secret = f"priora_{secrets.token_urlsafe(32)}"
@@ -50,6 +52,6 @@ def revoke(store: Store, name: str) -> None:
 
 
 def all_keys(store: Store) -> list[Key]:
-    """Revoked ones too."""
+    """Every key, revoked ones included, the oldest first."""
     with store.read() as connection:
         return [Key(*row) for row in connection.execute(keys.select().order_by(keys.c.created_at))]

@@ -1,4 +1,4 @@
-"""One holder at a time, across machines. A lease is a row, because session locks fail behind PgBouncer."""
+"""Named locks that expire, shared across machines. Each is a row, as session locks fail behind PgBouncer."""
 
 import os
 import socket
@@ -17,11 +17,13 @@ from priora.store.database import Store, insert
 from priora.store.tables import leases
 
 TRAINER = "trainer"
-_SECONDS = 60
+_LEASE_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Lease:
+    """A lock that this process has taken. `token` tells it from any later holder's."""
+
     name: str
     token: str
 
@@ -69,13 +71,13 @@ def _acquire(store: Store, name: str) -> Lease:
 
 def _renew(store: Store, lease: Lease, done: threading.Event) -> None:
     with suppress(Conflict):  # the holder finds out when it next confirms
-        while not done.wait(_SECONDS / 6):
+        while not done.wait(_LEASE_SECONDS / 6):
             with suppress(DatabaseUnavailable), store.write() as connection:
                 lease.confirm(connection)
 
 
 def _is_alive(host: str, process_id: int, expires_at: int) -> bool:
-    """A holder that was killed on this machine need not be waited out."""
+    """Whether a lease is still in force. That of a dead process on this machine ends at once."""
     if host == _host() and os.name == "posix":
         try:
             os.kill(process_id, 0)
@@ -87,10 +89,10 @@ def _is_alive(host: str, process_id: int, expires_at: int) -> bool:
 
 
 def _host() -> str:
-    """Containers can share a host name and not their process IDs, so the namespace is part of it."""
+    """The host name and PID namespace. Containers can share the first and not their process IDs."""
     namespace = Path("/proc/self/ns/pid")
     return f"{socket.gethostname()} {namespace.stat().st_ino if namespace.exists() else ''}"
 
 
 def _expiry() -> int:
-    return clock.now() + _SECONDS * clock.SECOND
+    return clock.now() + _LEASE_SECONDS * clock.SECOND

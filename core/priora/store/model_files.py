@@ -1,4 +1,4 @@
-"""Where the versions' files live."""
+"""Model files on the local disk."""
 
 from pathlib import Path
 
@@ -8,6 +8,8 @@ from priora.errors import TrainingFailed
 
 
 class ModelFiles:
+    """Saves, loads and removes model versions, each a directory under `root`."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -15,15 +17,15 @@ class ModelFiles:
         """Where a version's files can be read on this machine."""
         return self.root / directory
 
-    def keep(self, directory: str) -> None:
-        """Make a directory that has been written under `root` available to every replica."""
+    def upload(self, directory: str) -> None:
+        """Make a directory written under `root` available to every replica. A local disk needs nothing."""
 
     def save(self, directory: str, model: Artifact) -> None:
         try:
             save_artifact(model, self.root / directory)
         except OSError as error:
             raise TrainingFailed(f"cannot save the model in {self.root}: {error.strerror}") from error
-        self.keep(directory)
+        self.upload(directory)
 
     def load(self, directory: str) -> Artifact:
         return load_artifact(self.path(directory))

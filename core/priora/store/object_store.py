@@ -1,4 +1,4 @@
-"""Model files in an object store, so that replicas need no shared disk. Each keeps a local copy to map."""
+"""Model files in an object store such as S3, so that replicas need no shared disk."""
 
 import fcntl
 import shutil
@@ -12,6 +12,8 @@ from priora.store.model_files import ModelFiles
 
 
 class ObjectStoreFiles(ModelFiles):
+    """Keeps versions under a URL, with `root` as a cache of local copies that can be memory-mapped."""
+
     def __init__(self, cache: Path, url: str) -> None:
         super().__init__(cache)
         try:
@@ -43,21 +45,18 @@ class ObjectStoreFiles(ModelFiles):
         with self._lock():  # until it is uploaded, it would pass for a pruned copy
             super().save(directory, model)
 
-    def keep(self, directory: str) -> None:
+    def upload(self, directory: str) -> None:
         # The version is registered only afterwards, so nobody reads a partial upload.
         with _reported_as(TrainingFailed, f"cannot upload {directory} to the object store"):
-            self.remote.makedirs(f"{self.prefix}/{directory}", exist_ok=True)
+            target = f"{self.prefix}/{directory}"
+            self.remote.makedirs(target, exist_ok=True)
             files = sorted((self.root / directory).iterdir())
-            self.remote.put(
-                [str(file) for file in files], [f"{self.prefix}/{directory}/{file.name}" for file in files]
-            )
+            self.remote.put([str(file) for file in files], [f"{target}/{file.name}" for file in files])
 
     def remove(self, directory: str) -> None:
         super().remove(directory)
-        with (
-            _reported_as(PrioraError, f"cannot delete {directory} from the object store"),
-            suppress(FileNotFoundError),
-        ):
+        failure = f"cannot delete {directory} from the object store"
+        with _reported_as(PrioraError, failure), suppress(FileNotFoundError):
             self.remote.rm(f"{self.prefix}/{directory}", recursive=True)
 
     def _drop_pruned_copies(self) -> None:
@@ -67,7 +66,7 @@ class ObjectStoreFiles(ModelFiles):
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
-        """The workers of one replica fetch a model once, and so map the same files."""
+        """Lock the cache, so that a replica's workers fetch a model once and map the same files."""
         self.root.mkdir(parents=True, exist_ok=True)
         with (self.root / ".lock").open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)

@@ -1,4 +1,4 @@
-"""The schema. Times are microseconds since 1970 in UTC. The prefix lets it share a database."""
+"""The database schema. Times are microseconds since 1970 in UTC. The prefix lets it share a database."""
 
 import sqlalchemy as sa
 
@@ -16,8 +16,9 @@ counter = sa.Table(
     sa.Column("visible", sa.BigInteger, nullable=False),  # the last position that readers can see
 )
 
-# The index by item is cut into runs of positions, so that a commit dirties a few pages, not one per item.
+# The index by item is split into ranges of positions, so that a commit dirties a few pages, not one per item.
 SEGMENT = "(position >> 16)"
+_HAS_ID = sa.text("event_id IS NOT NULL")
 
 interactions = sa.Table(
     "priora_interactions",
@@ -33,11 +34,7 @@ interactions = sa.Table(
     sa.Index("priora_interactions_user", "user_id", "timestamp"),
     sa.Index("priora_interactions_item", sa.text(SEGMENT), "item_id"),
     sa.Index(
-        "priora_interactions_event",
-        "event_id",
-        unique=True,
-        sqlite_where=sa.text("event_id IS NOT NULL"),
-        postgresql_where=sa.text("event_id IS NOT NULL"),
+        "priora_interactions_event", "event_id", unique=True, sqlite_where=_HAS_ID, postgresql_where=_HAS_ID
     ),
 )
 
@@ -47,10 +44,10 @@ imports = sa.Table(
     metadata,
     sa.Column("first_position", _Key, primary_key=True, autoincrement=False),
     sa.Column("last_position", sa.BigInteger, nullable=False),
-    sa.Column("visible_at", sa.BigInteger, index=True),  # a position; null until the import is whole
+    sa.Column("visible_at", sa.BigInteger, index=True),  # a position; null until the import finishes
 )
 
-# Every interaction of this user, of this item, or of the pair, is to be forgotten or read again.
+# Tells readers of the log to drop a user's or an item's interactions, or to read a pair's again.
 deletions = sa.Table(
     "priora_deletions",
     metadata,
@@ -118,7 +115,7 @@ runs = sa.Table(
     sa.Column("cause", sa.Text),
     sa.Column("version", sa.Integer),
     sa.Column("position", sa.BigInteger),
-    sa.Column("directory", sa.Text, nullable=False),  # where its model goes, so a crash leaves no litter
+    sa.Column("directory", sa.Text, nullable=False),  # where its model goes, for clean-up after a crash
     sa.Column("requested_at", sa.BigInteger, nullable=False),
     sa.Column("started_at", sa.BigInteger),
     sa.Column("finished_at", sa.BigInteger),
@@ -145,7 +142,7 @@ keys = sa.Table(
 )
 
 # What the scheduler and the sources remember between runs.
-notes = sa.Table(
+key_values = sa.Table(
     "priora_notes",
     metadata,
     sa.Column("name", _Id, primary_key=True),

@@ -68,8 +68,8 @@ def test_writes_and_imports_that_go_on_meanwhile_are_wholly_left_out(store, seco
         return read_interactions(*arguments)
 
     monkeypatch.setattr(exports, "interaction_batches", after_a_write)
-    with imports.importer(store, print) as pace:
-        imports.add(pace, ["position", "user_id", "item_id"], [(imports.reserve(pace, 2), "unfinished", "a")])
+    with imports.acquire(store, print) as importer:
+        importer.add(["position", "user_id", "item_id"], [(importer.reserve(2), "unfinished", "a")])
         backup.back_up(store, tmp_path / "saved", HEAD)
     assert backup.restore(second, tmp_path / "saved", HEAD).interactions == 251
     assert positions.latest(second) == position

@@ -1,7 +1,7 @@
 """Storing many interactions at once, beside a live service.
 
 An import reserves a range of positions, fills it in short transactions, and becomes visible with one last
-marker. There is one importer at a time, who first clears what an interrupted one left.
+marker. There is one importer at a time, which first clears what an interrupted one left.
 """
 
 import json
@@ -13,51 +13,92 @@ import sqlalchemy as sa
 
 from priora.errors import Conflict
 from priora.store import leases
-from priora.store.database import Store
+from priora.store.database import Row, Rows, Store
 from priora.store.interactions import positions
-from priora.store.interactions.inserts import Row, insert_many
+from priora.store.interactions.inserts import insert_many
 from priora.store.tables import imports, interactions
 
+# The columns by which rows with no event_id are recognised as already imported.
 CONTENT = ("user_id", "item_id", "event", "rating", "timestamp")
 
 _LEASE = "importer"
 _SECONDS_PER_TRANSACTION = 0.1
-# A writer that waits for SQLite looks at least this often for its first tenth of a second.
+# A writer that waits for SQLite's lock retries at least this often during its first tenth of a second.
 _PAUSE_SECONDS = 0.026
-_FEWEST_ROWS, _MOST_ROWS = 2_000, 100_000
+_MIN_ROWS, _MAX_ROWS = 2_000, 100_000
 
 
-class Pace:
-    """Keeps a long job's transactions short, and leaves the service's writers a turn between them."""
+class Importer:
+    """Writes an import in short transactions, with pauses in which the service's writers get the lock."""
 
     def __init__(self, store: Store, lease: leases.Lease) -> None:
-        self.store, self.lease = store, lease
-        self.rows = 5 * _FEWEST_ROWS
-        self._released = 0.0
+        self.store, self._lease = store, lease
+        self.batch_size = 5 * _MIN_ROWS  # adapts, so that a batch takes about _SECONDS_PER_TRANSACTION
+        self._last_write = 0.0
+
+    def reserve(self, count: int) -> int:
+        """Begin an import of at most this many rows, and return its first position."""
+        with self.store.write() as connection:
+            self._lease.confirm(connection)
+            last = positions.reserve(connection, count)
+            connection.execute(imports.insert().values(first_position=last - count + 1, last_position=last))
+        return last - count + 1
+
+    def add(self, columns: Sequence[str], rows: Rows) -> int:
+        """Store rows at reserved positions, except those whose event_id is stored, and return how many."""
+        with self._batch_transaction() as connection:
+            if "event_id" in columns:
+                rows = _without_stored_events(connection, rows, columns.index("event_id"))
+            insert_many(connection, columns, rows)
+        return len(rows)
+
+    def finish(self, first: int, added: int) -> None:
+        """Make an import visible. An empty one takes no log position, so that no retraining follows."""
+        ours = imports.c.first_position == first
+        with self.store.write() as connection:
+            self._lease.confirm(connection)
+            if added:
+                position = positions.advance(connection)
+                connection.execute(imports.update().where(ours).values(visible_at=position))
+            else:
+                connection.execute(imports.delete().where(ours))
+
+    def clear_unfinished(self) -> None:
+        """Delete the rows that interrupted imports left."""
+        with self.store.read() as connection:
+            unfinished = connection.execute(imports.select().where(imports.c.visible_at.is_(None))).all()
+        position = interactions.c.position
+        for first, last, _ in unfinished:
+            start = first
+            while start <= last:
+                with self._batch_transaction() as connection:
+                    stop = min(start + self.batch_size - 1, last)
+                    connection.execute(interactions.delete().where(position.between(start, stop)))
+                    following = sa.select(sa.func.min(position)).where(position > stop)
+                    start = connection.scalar(following) or last + 1
+            self.finish(first, added=0)
 
     @contextmanager
-    def turn(self) -> Iterator[sa.Connection]:
-        """A transaction for about `self.rows` rows."""
-        self.pause()
-        with self.store.write() as connection:
-            began = time.monotonic()
-            self.lease.confirm(connection)
-            yield connection
-            fitting = self.rows * min(_SECONDS_PER_TRANSACTION / (time.monotonic() - began + 1e-3), 2)
-        self.rows = min(max(int(fitting), _FEWEST_ROWS), _MOST_ROWS)
-        self.release()
-
-    def pause(self) -> None:
+    def throttled(self) -> Iterator[None]:
+        """Delay a write until SQLite's other writers have had time to take the lock since our last one."""
         if self.store.is_sqlite:
-            time.sleep(max(0, self._released + _PAUSE_SECONDS - time.monotonic()))
+            time.sleep(max(0, self._last_write + _PAUSE_SECONDS - time.monotonic()))
+        yield
+        self._last_write = time.monotonic()
 
-    def release(self) -> None:
-        self._released = time.monotonic()
+    @contextmanager
+    def _batch_transaction(self) -> Iterator[sa.Connection]:
+        with self.throttled(), self.store.write() as connection:
+            began = time.monotonic()
+            self._lease.confirm(connection)
+            yield connection
+            scale = min(_SECONDS_PER_TRANSACTION / (time.monotonic() - began + 1e-3), 2)
+        self.batch_size = min(max(int(self.batch_size * scale), _MIN_ROWS), _MAX_ROWS)
 
 
 @contextmanager
-def importer(store: Store, on_wait: Callable[[], None]) -> Iterator[Pace]:
-    """Become the only importer, after any other has finished."""
+def acquire(store: Store, on_wait: Callable[[], None]) -> Iterator[Importer]:
+    """Become the only importer. If another is running, call `on_wait` once and wait for it."""
     with ExitStack() as stack:
         lease, waited = None, False
         while lease is None:
@@ -68,82 +109,38 @@ def importer(store: Store, on_wait: Callable[[], None]) -> Iterator[Pace]:
                     on_wait()
                 waited = True
                 time.sleep(0.5)
-        pace = Pace(store, lease)
-        _clear_unfinished(pace)
-        yield pace
+        importer = Importer(store, lease)
+        importer.clear_unfinished()
+        yield importer
 
 
-def is_empty(store: Store) -> bool:
+def log_is_empty(store: Store) -> bool:
     with store.read() as connection:
         return connection.scalar(sa.select(interactions.c.position).limit(1)) is None
 
 
 def stored_content(
-    store: Store, user_ids: Iterable[Sequence[str]], period: tuple[int, int] | None, timeless: bool
+    store: Store, user_ids: Iterable[Sequence[str]], period: tuple[int, int] | None, untimed: bool
 ) -> Iterator[Row]:
-    """The CONTENT of these users' rows that have no event_id, and a time in the period or, if asked, none."""
+    """The CONTENT of these users' rows with no event_id and a time within `period`, or none if `untimed`."""
     rows = sa.select(*interactions.c[CONTENT]).where(
         interactions.c.user_id.in_(sa.bindparam("users", expanding=True)), interactions.c.event_id.is_(None)
     )
     queries = [rows.where(interactions.c.timestamp.between(*period))] if period else []
-    queries += [rows.where(interactions.c.timestamp.is_(None))] if timeless else []
+    queries += [rows.where(interactions.c.timestamp.is_(None))] if untimed else []
     for users in user_ids:
         with store.read() as connection:
             if not store.is_sqlite:  # just after an import, its statistics would have it scan for each batch
                 connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
             for query in queries:
-                yield from connection.execute(query.execution_options(yield_per=_MOST_ROWS), {"users": users})
+                yield from connection.execute(query.execution_options(yield_per=_MAX_ROWS), {"users": users})
 
 
-def reserve(pace: Pace, count: int) -> int:
-    """Begin an import of at most this many rows, and return its first position."""
-    with pace.store.write() as connection:
-        pace.lease.confirm(connection)
-        last = positions.reserve(connection, count)
-        connection.execute(imports.insert().values(first_position=last - count + 1, last_position=last))
-    return last - count + 1
-
-
-def add(pace: Pace, columns: Sequence[str], rows: Sequence[Row]) -> int:
-    """Store rows at reserved positions, but for those whose event_id is stored, and return how many."""
-    with pace.turn() as connection:
-        if "event_id" in columns:
-            rows = _without_stored_events(connection, rows, columns.index("event_id"))
-        insert_many(connection, columns, rows)
-    return len(rows)
-
-
-def finish(pace: Pace, first: int, added: int) -> None:
-    """An import that added nothing leaves the log's position alone, so that no retraining follows."""
-    ours = imports.c.first_position == first
-    with pace.store.write() as connection:
-        pace.lease.confirm(connection)
-        if added:
-            connection.execute(imports.update().where(ours).values(visible_at=positions.advance(connection)))
-        else:
-            connection.execute(imports.delete().where(ours))
-
-
-def _without_stored_events(connection: sa.Connection, rows: Sequence[Row], at: int) -> Sequence[Row]:
-    positions.lock(connection)  # or a post could store one of them between this look and the insert
+def _without_stored_events(connection: sa.Connection, rows: Rows, at: int) -> Rows:
+    positions.lock(connection)  # or a post could store one of them between this check and the insert
     # One parameter for all, and one probe of the index for each, whatever the planner knows of the table.
-    each = (
-        "json_each(:ids)" if connection.dialect.name == "sqlite" else "json_array_elements_text(:ids ::json)"
-    )
+    is_sqlite = connection.dialect.name == "sqlite"
+    each = "json_each(:ids)" if is_sqlite else "json_array_elements_text(:ids ::json)"
     query = f"SELECT value FROM {each} WHERE (SELECT 1 FROM {interactions.name} WHERE event_id = value) = 1"
     stored = set(connection.scalars(sa.text(query), {"ids": json.dumps([row[at] for row in rows])}))
     return [row for row in rows if row[at] not in stored]
-
-
-def _clear_unfinished(pace: Pace) -> None:
-    with pace.store.read() as connection:
-        unfinished = connection.execute(imports.select().where(imports.c.visible_at.is_(None))).all()
-    for first, last, _ in unfinished:
-        start = first
-        while start <= last:
-            with pace.turn() as connection:
-                stop = min(start + pace.rows - 1, last)
-                connection.execute(interactions.delete().where(interactions.c.position.between(start, stop)))
-                after = sa.select(sa.func.min(interactions.c.position)).where(interactions.c.position > stop)
-                start = connection.scalar(after) or last + 1
-        finish(pace, first, added=0)

@@ -1,4 +1,4 @@
-"""Adding rows of interactions. SQLAlchemy's own way costs more per row than the database does."""
+"""Bulk inserts of interactions. SQLAlchemy's own insert costs more per row than the database does."""
 
 from collections.abc import Sequence
 from itertools import chain, groupby
@@ -7,38 +7,32 @@ from typing import Any
 import sqlalchemy as sa
 
 from priora import clock
+from priora.store.database import Row, Rows, chunked
 from priora.store.tables import interactions
-
-Row = Sequence[Any]
 
 _ROWS_PER_STATEMENT = 500
 _CACHE_KILOBYTES = 65_536
 _POSTGRES_TYPES = {sa.Text: "text", sa.Double: "float8"}
 
 
-def insert_many(connection: sa.Connection, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    """Each database's quickest way in. Rows with no received_at arrived now."""
-    same_for_all = {} if "received_at" in columns else {"received_at": clock.now()}
-    insert = _insert_into_sqlite if connection.dialect.name == "sqlite" else _copy_into_postgres
-    insert(connection, [*columns, *same_for_all], rows, list(same_for_all.values()))
+def insert_many(connection: sa.Connection, columns: Sequence[str], rows: Rows) -> None:
+    """Insert rows by the database's fastest method. `received_at` defaults to now."""
+    constants = {} if "received_at" in columns else {"received_at": clock.now()}
+    insert = _sqlite_insert if connection.dialect.name == "sqlite" else _postgres_copy
+    insert(connection, [*columns, *constants], rows, list(constants.values()))
 
 
-def _insert_into_sqlite(
-    connection: sa.Connection, columns: Sequence[str], rows: Sequence[Row], last_values: Sequence[int]
-) -> None:
+def _sqlite_insert(connection: sa.Connection, columns: Sequence[str], rows: Rows, constants: Row) -> None:
     connection.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
     # Without OR FAIL, each statement of several rows would keep a copy of every page that it changes.
     into = f"INSERT OR FAIL INTO {interactions.name} ({', '.join(columns)}) VALUES "
-    marks = f"({', '.join(['?'] * (len(columns) - len(last_values)) + list(map(str, last_values)))})"
-    pieces = (rows[at : at + _ROWS_PER_STATEMENT] for at in range(0, len(rows), _ROWS_PER_STATEMENT))
-    for size, alike in groupby(pieces, len):
-        values = [tuple(chain.from_iterable(piece)) for piece in alike]
-        connection.exec_driver_sql(into + ", ".join([marks] * size), values)
+    placeholders = f"({', '.join(['?'] * (len(columns) - len(constants)) + list(map(str, constants)))})"
+    for size, chunks in groupby(chunked(rows, _ROWS_PER_STATEMENT), len):
+        values = [tuple(chain.from_iterable(chunk)) for chunk in chunks]
+        connection.exec_driver_sql(into + ", ".join([placeholders] * size), values)
 
 
-def _copy_into_postgres(
-    connection: sa.Connection, columns: Sequence[str], rows: Sequence[Row], last_values: Sequence[int]
-) -> None:
+def _postgres_copy(connection: sa.Connection, columns: Sequence[str], rows: Rows, constants: Row) -> None:
     import psycopg
 
     statement = f"COPY {interactions.name} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)"
@@ -47,6 +41,6 @@ def _copy_into_postgres(
         with cursor, cursor.copy(statement) as copy:
             copy.set_types([_POSTGRES_TYPES.get(type(interactions.c[name].type), "int8") for name in columns])
             for row in rows:
-                copy.write_row((*row, *last_values))
+                copy.write_row((*row, *constants))
     except psycopg.Error as error:
         raise sa.exc.DBAPIError(None, None, error) from error

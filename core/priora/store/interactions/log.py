@@ -7,19 +7,23 @@ import sqlalchemy as sa
 
 from priora import clock
 from priora.data.interactions import Interaction
-from priora.store.database import Store, in_pieces
+from priora.store.database import Store, chunked
 from priora.store.interactions import positions
 from priora.store.interactions.inserts import insert_many
 from priora.store.tables import SEGMENT, counter, deletions, interactions
 
 
 class Receipt(NamedTuple):
+    """How many rows of a batch were stored or skipped, and the log position after the commit."""
+
     accepted: int
     duplicates: int
     position: int
 
 
 class Deleted(NamedTuple):
+    """How many interactions were deleted, and the log position after the commit."""
+
     interactions: int
     position: int
 
@@ -35,6 +39,9 @@ _IN_ANY_SEGMENT: sa.ColumnElement[bool] = sa.literal_column(
         ) SELECT n FROM segments
     )"""
 )
+_FIND_EVENT_IDS = sa.select(interactions.c.event_id, positions.IN_UNFINISHED_IMPORT).where(
+    interactions.c.event_id.in_(sa.bindparam("event_ids", expanding=True))
+)
 
 
 def append(store: Store, batches: Sequence[Sequence[Interaction]]) -> list[Receipt]:
@@ -42,19 +49,19 @@ def append(store: Store, batches: Sequence[Sequence[Interaction]]) -> list[Recei
     with store.write() as connection:
         event_ids = [row.event_id for batch in batches for row in batch if row.event_id is not None]
         stored = _claim_event_ids(connection, event_ids) if event_ids else set()
-        fresh: list[Interaction] = []
+        new_rows: list[Interaction] = []
         accepted = []
         for batch in batches:
-            before = len(fresh)
+            before = len(new_rows)
             for row in batch:
                 if row.event_id not in stored:
-                    fresh.append(row)
+                    new_rows.append(row)
                     if row.event_id is not None:
                         stored.add(row.event_id)
-            accepted.append(len(fresh) - before)
-        if fresh:
-            last, now = positions.advance(connection, len(fresh)), clock.now()
-            numbered = enumerate(fresh, last - len(fresh) + 1)
+            accepted.append(len(new_rows) - before)
+        if new_rows:
+            last, now = positions.advance(connection, len(new_rows)), clock.now()
+            numbered = enumerate(new_rows, last - len(new_rows) + 1)
             insert_many(connection, _COLUMNS, [(position, *row, now) for position, row in numbered])
         else:
             last = positions.current(connection)
@@ -100,21 +107,20 @@ def delete(
         raise ValueError("a deletion needs a user, an item or an event")
     with store.write() as connection:
         positions.lock(connection)
-        doomed = interactions.delete().where(*matching).returning(*interactions.c["user_id", "item_id"])
-        removed = connection.execute(doomed).all()
+        deletion = interactions.delete().where(*matching).returning(*interactions.c["user_id", "item_id"])
+        removed = connection.execute(deletion).all()
         if not removed:
             return Deleted(0, positions.current(connection))
         pairs = sorted(set(map(tuple, removed)))
         last = positions.advance(connection, len(pairs))
         numbered = enumerate(pairs, last - len(pairs) + 1)
-        connection.execute(
-            deletions.insert(), [{"position": p, "user_id": u, "item_id": i} for p, (u, i) in numbered]
-        )
+        markers = [{"position": at, "user_id": user, "item_id": item} for at, (user, item) in numbered]
+        connection.execute(deletions.insert(), markers)
     return Deleted(len(removed), last)
 
 
-def forget(connection: sa.Connection, *, user_id: str | None = None, item_id: str | None = None) -> Deleted:
-    """Delete every interaction of a user or an item, and tell readers that its trained row is void."""
+def purge(connection: sa.Connection, *, user_id: str | None = None, item_id: str | None = None) -> Deleted:
+    """Delete every interaction of a user or an item, and tell readers to drop its trained factors."""
     position = positions.advance(connection)
     removed = connection.execute(interactions.delete().where(*_matching(user_id, item_id, None)))
     connection.execute(deletions.insert().values(position=position, user_id=user_id, item_id=item_id))
@@ -129,17 +135,12 @@ def _matching(user_id: str | None, item_id: str | None, event_id: str | None) ->
 
 
 def _claim_event_ids(connection: sa.Connection, event_ids: Sequence[str]) -> set[str | None]:
-    """Those that are stored. One that only an unfinished import holds is taken from it, as that may fail."""
+    """The event IDs already stored. An unfinished import may yet fail, so its rows with these are deleted."""
     positions.lock(connection)
     stored: set[str | None] = set()
-    for piece in in_pieces(event_ids):
-        found = connection.execute(_FIND_EVENT_IDS, {"event_ids": piece}).all()
+    for chunk in chunked(event_ids):
+        found = connection.execute(_FIND_EVENT_IDS, {"event_ids": chunk}).all()
         stored.update(event_id for event_id, unfinished in found if not unfinished)
         if taken := [event_id for event_id, unfinished in found if unfinished]:
             connection.execute(interactions.delete().where(interactions.c.event_id.in_(taken)))
     return stored
-
-
-_FIND_EVENT_IDS = sa.select(interactions.c.event_id, positions.IN_UNFINISHED_IMPORT).where(
-    interactions.c.event_id.in_(sa.bindparam("event_ids", expanding=True))
-)

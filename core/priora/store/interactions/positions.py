@@ -1,4 +1,4 @@
-"""The log's order.
+"""Log positions: the increasing numbers that order every write.
 
 Positions come from a counter row inside each write transaction. Its lock makes writers commit in the order
 of their positions, which a sequence would not, so a reader that has seen a position has seen all before it.
@@ -25,7 +25,7 @@ VISIBLE = ~IN_UNFINISHED_IMPORT
 
 
 def visible_by(position: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
-    """Whether a reader that has got to this position has seen the interaction."""
+    """The SQL condition that an interaction was visible to a reader at this position."""
     arrived_later = _within_import(imports.c.visible_at.is_(None) | (imports.c.visible_at > position))
     return (interactions.c.position <= position) & ~arrived_later
 
@@ -37,23 +37,21 @@ def lock(connection: sa.Connection) -> None:
 
 def advance(connection: sa.Connection, count: int = 1) -> int:
     """Take positions for changes that this transaction makes visible, and return the last."""
-    last: int = connection.execute(_ADVANCE, {"count": count}).scalar_one()
-    return last
+    return int(connection.execute(_ADVANCE, {"count": count}).scalar_one())
 
 
 def reserve(connection: sa.Connection, count: int) -> int:
     """Take positions for rows that readers are not to see yet, and return the last."""
-    last: int = connection.execute(_RESERVE, {"count": count}).scalar_one()
-    return last
+    return int(connection.execute(_RESERVE, {"count": count}).scalar_one())
 
 
 def current(connection: sa.Connection) -> int:
     """The position of the latest visible change."""
-    position: int = connection.execute(_CURRENT).scalar_one()
-    return position
+    return int(connection.execute(_CURRENT).scalar_one())
 
 
 def latest(store: Store) -> int:
+    """The position of the latest visible change, read in a transaction of its own."""
     with store.read() as connection:
         return current(connection)
 

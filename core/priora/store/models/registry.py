@@ -16,9 +16,15 @@ from priora.store.leases import Lease
 from priora.store.models import runs
 from priora.store.tables import deletions, models, versions
 
+_LIVE = sa.select(*versions.c["model", "version", "directory"]).join(
+    models, (models.c.name == versions.c.model) & (models.c.live_version == versions.c.version)
+)
+
 
 @dataclass(frozen=True)
 class Model:
+    """A named model: what to train it with, and which version is served."""
+
     name: str
     algorithm: str | None = None
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # to train with, by algorithm
@@ -29,6 +35,8 @@ class Model:
 
 @dataclass(frozen=True)
 class Version:
+    """One trained version of a named model. Its files are in `directory`."""
+
     model: str
     version: int
     directory: str
@@ -36,7 +44,7 @@ class Version:
     position: int
     config: Mapping[str, Any]
     metrics: Mapping[str, Any]
-    passed: bool  # the gate's verdict
+    passed: bool  # the quality gate
     reasons: Sequence[str]
     created_at: int
     promoted_at: int | None  # None if it has never been live
@@ -68,19 +76,14 @@ def live_directories(store: Store) -> dict[str, tuple[int, str]]:
         return {name: (version, directory) for name, version, directory in connection.execute(_LIVE)}
 
 
-_LIVE = sa.select(*versions.c["model", "version", "directory"]).join(
-    models, (models.c.name == versions.c.model) & (models.c.live_version == versions.c.version)
-)
-
-
 def all_versions(store: Store, name: str) -> list[Version]:
-    """The newest first."""
+    """A model's stored versions, the newest first."""
     with store.read() as connection:
         return _versions(connection, name)
 
 
 def get_version(store: Store, name: str, version: int | None = None) -> Version:
-    """The live one, unless another is named."""
+    """A version of a model, by default the live one. Raises `NotFound` if there is none."""
     with store.read() as connection:
         model = _model(connection, name)
         wanted = model.live_version if version is None else version
@@ -124,10 +127,9 @@ def publish(
         live_version = version.version if goes_live else named.live_version
         _update(connection, run.model, last_version=version.version, live_version=live_version)
         status: runs.Status = "published" if goes_live else "held" if passed else "refused"
-        outcome = {"version": version.version, "position": model.position}
-        if not runs.finish(
-            connection, run.run_id, status, cause=None if passed else " ".join(reasons), **outcome
-        ):
+        cause = None if passed else " ".join(reasons)
+        outcome = {"cause": cause, "version": version.version, "position": model.position}
+        if not runs.finish(connection, run.run_id, status, **outcome):
             raise Conflict(f"run {run.run_id} was ended before it could publish")
     return version
 
@@ -150,7 +152,7 @@ def roll_back(store: Store, name: str, version: int | None = None) -> Version:
 
 
 def release(store: Store, name: str) -> None:
-    """Let the next version that passes go live again."""
+    """End a rollback, so that the next version that passes the gate goes live."""
     with store.write() as connection:
         _model(connection, name, lock=True)
         _update(connection, name, pinned=False)
@@ -165,15 +167,15 @@ def prune(store: Store, name: str, keep: int) -> list[int]:
         live = _model(connection, name, lock=True).live_version
         stored = _versions(connection, name)
         fallback = _predecessor(stored, live or 0)
-        doomed = sorted(stored, key=lambda v: (v.version != live, v is not fallback))[max(keep, 1) :]
-        for version in doomed:
+        pruned = sorted(stored, key=lambda v: (v.version != live, v is not fallback))[max(keep, 1) :]
+        for version in pruned:
             # Files first: if this is interrupted, the rows still say what is left to delete.
             store.files.remove(version.directory)
             connection.execute(versions.delete().filter_by(model=name, version=version.version))
         # A deletion is needed only while a version from before it could be served.
         oldest = sa.select(sa.func.min(versions.c.position)).scalar_subquery()
         connection.execute(deletions.delete().where(deletions.c.position <= oldest))
-    return sorted(version.version for version in doomed)
+    return sorted(version.version for version in pruned)
 
 
 def _make_live(store: Store, version: Version, pinned: bool) -> Version:

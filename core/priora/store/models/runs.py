@@ -1,4 +1,4 @@
-"""The history of training runs, and the queue of those asked for."""
+"""The history of training runs, and the queue of requested ones."""
 
 import uuid
 from collections.abc import Sequence
@@ -22,6 +22,8 @@ UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
 @dataclass(frozen=True)
 class TrainingRun:
+    """One attempt to train a model, from its request to its outcome."""
+
     run_id: int
     model: str
     trigger: Trigger
@@ -40,9 +42,7 @@ class TrainingRun:
 def request(store: Store, model: str, trigger: Trigger) -> TrainingRun:
     """Queue a run for the scheduler, or return the one that is already waiting."""
     with store.write() as connection:
-        waiting = connection.execute(
-            runs.select().where(runs.c.model == model, runs.c.status == "queued")
-        ).first()
+        waiting = connection.execute(runs.select().filter_by(model=model, status="queued")).first()
         return TrainingRun(**waiting._asdict()) if waiting else _add(connection, model, trigger)
 
 
@@ -51,19 +51,18 @@ def start(store: Store, lease: Lease, model: str, run_id: int | None = None) -> 
     fail_abandoned(store, lease)
     with store.write() as connection:
         run_id = _add(connection, model, "command").run_id if run_id is None else run_id
-        begin = runs.update().where(runs.c.run_id == run_id, runs.c.model == model, runs.c.status == "queued")
-        row = connection.execute(
-            begin.values(status="running", started_at=clock.now()).returning(runs)
-        ).first()
+        queued = runs.update().filter_by(run_id=run_id, model=model, status="queued").returning(runs)
+        row = connection.execute(queued.values(status="running", started_at=clock.now())).first()
     if row is None:
         raise Conflict(f"run {run_id} of model {model!r} is not waiting to start")
     return TrainingRun(**row._asdict())
 
 
 def report(store: Store, run_id: int, stage: str, progress: float | None) -> None:
+    """Record the stage and progress of a run that is still running."""
     with store.write() as connection:
-        going = runs.update().where(runs.c.run_id == run_id, runs.c.status == "running")
-        connection.execute(going.values(stage=stage, progress=progress))
+        running = runs.update().where(runs.c.run_id == run_id, runs.c.status == "running")
+        connection.execute(running.values(stage=stage, progress=progress))
 
 
 def fail(store: Store, run_id: int, cause: str, status: Literal["failed", "cancelled"] = "failed") -> None:
@@ -77,6 +76,7 @@ def fail(store: Store, run_id: int, cause: str, status: Literal["failed", "cance
 
 
 def fail_abandoned(store: Store, lease: Lease) -> None:
+    """Fail every run marked as running. The caller holds the lease, so their trainers are gone."""
     with store.write() as connection:
         lease.confirm(connection)
         abandoned = connection.scalars(sa.select(runs.c.run_id).where(runs.c.status == "running")).all()
@@ -85,7 +85,7 @@ def fail_abandoned(store: Store, lease: Lease) -> None:
 
 
 def finish(connection: sa.Connection, run_id: int, status: Status, **outcome: Any) -> bool:
-    """Record the outcome, unless the run has one."""
+    """Record a run's outcome. Return False if it already has one."""
     unfinished = runs.update().where(runs.c.run_id == run_id, runs.c.status.in_(UNFINISHED))
     ended = unfinished.values(status=status, stage=None, progress=None, finished_at=clock.now(), **outcome)
     return bool(connection.execute(ended).rowcount)
@@ -102,7 +102,7 @@ def get(store: Store, run_id: int) -> TrainingRun:
 def recent(
     store: Store, model: str | None = None, statuses: Sequence[Status] | None = None, limit: int = 100
 ) -> list[TrainingRun]:
-    """The newest first."""
+    """The latest runs that match, the newest first."""
     query = runs.select().order_by(runs.c.run_id.desc()).limit(limit)
     if model is not None:
         query = query.where(runs.c.model == model)
@@ -115,6 +115,5 @@ def recent(
 def _add(connection: sa.Connection, model: str, trigger: Trigger) -> TrainingRun:
     directory = f"{model}-{uuid.uuid4().hex[:16]}"
     values = {"model": model, "trigger": trigger, "directory": directory, "requested_at": clock.now()}
-    return TrainingRun(
-        **connection.execute(runs.insert().values(status="queued", **values).returning(runs)).one()._asdict()
-    )
+    row = connection.execute(runs.insert().values(status="queued", **values).returning(runs)).one()
+    return TrainingRun(**row._asdict())

@@ -14,7 +14,7 @@ import pyarrow.csv
 import sqlalchemy as sa
 
 from priora.clock import NO_TIME
-from priora.store.reading.columns import Block, Columns
+from priora.store.reading.columns import Block, ColumnArrays
 from priora.store.tables import interactions
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -26,13 +26,13 @@ _TYPES = {
     "timestamp": pa.int64(),
     "position": pa.int64(),
 }
-_FIELDS: list[sa.ColumnElement[str]] = [
-    sa.func.coalesce(sa.cast(c, sa.Text), "") for c in interactions.c[*_TYPES]
-]
-_LINES = sa.select(sa.func.aggregate_strings(reduce(lambda line, field: line + "\t" + field, _FIELDS), "\n"))
+_FIELDS = [sa.func.coalesce(sa.cast(column, sa.Text), "") for column in interactions.c[*_TYPES]]
+_LINE: sa.ColumnElement[str] = reduce(lambda line, field: line + "\t" + field, _FIELDS)
+_LINES = sa.select(sa.func.aggregate_strings(_LINE, "\n"))
 
 
-def read_blocks(connection: sa.Connection, blocks: Iterable[Block], columns: Columns) -> None:
+def read_blocks(connection: sa.Connection, blocks: Iterable[Block], columns: ColumnArrays) -> None:
+    """Read the blocks into `columns`, numbering IDs and event names in order of first appearance."""
     # Each block's indices point into its own dictionary until all of them are merged at the end.
     dictionaries: dict[str, list[pa.Array]] = {"user_id": [], "item_id": [], "event": []}
     filled = []
@@ -41,9 +41,8 @@ def read_blocks(connection: sa.Connection, blocks: Iterable[Block], columns: Col
         for kept, text in zip(dictionaries.values(), texts, strict=True):
             kept.append(text.dictionary)
         numbers = table["rating"].fill_null(np.nan), table["timestamp"].fill_null(NO_TIME), table["position"]
-        filled.append(
-            columns.add(block, [column.to_numpy() for column in (*(t.indices for t in texts), *numbers)])
-        )
+        indices = [text.indices for text in texts]
+        filled.append(columns.add(block, [column.to_numpy() for column in (*indices, *numbers)]))
     for array, names, own in zip(columns.arrays, columns.names, dictionaries.values(), strict=False):
         merged = pa.chunked_array(own, pa.string()).dictionary_encode()
         for rows, renumbered in zip(filled, merged.chunks, strict=True):
@@ -54,7 +53,7 @@ def read_blocks(connection: sa.Connection, blocks: Iterable[Block], columns: Col
 
 
 def _tables(connection: sa.Connection, blocks: Iterable[Block]) -> Iterator[tuple[Block, pa.Table]]:
-    """One block is parsed while the database gathers the next."""
+    """Each block that has rows, as an Arrow table. One is parsed while the database gathers the next."""
     with ThreadPoolExecutor(1) as parser:
         parsing = []
         for block in blocks:

@@ -13,11 +13,11 @@ from priora.data.changes import Changes, Deletion
 from priora.store import catalogue
 from priora.store.database import Store
 from priora.store.interactions import positions
-from priora.store.reading.columns import Block, Columns
+from priora.store.reading.columns import Block, ColumnArrays
 from priora.store.tables import deletions, interactions
 
 _POSITIONS_PER_BLOCK = 250_000
-# Below this many rows, as in a worker's usual tail, Python's objects cost less than setting up Arrow.
+# Below this many rows, as when a worker polls, Python's objects cost less than setting up Arrow.
 _BULK_ROWS = 20_000
 _ROWS = sa.select(
     interactions.c.user_id,
@@ -28,16 +28,13 @@ _ROWS = sa.select(
     interactions.c.position,
 ).order_by(interactions.c.position)
 _IN_RANGE = interactions.c.position.between(sa.bindparam("first"), sa.bindparam("last"))
-_DELETED_PAIRS = sa.select(*deletions.c["user_id", "item_id"]).where(
-    deletions.c.position > sa.bindparam("after")
-)
-# The rows that the reader already had, of the pairs that it is about to drop.
-_SURVIVES = sa.tuple_(*interactions.c["user_id", "item_id"]).in_(_DELETED_PAIRS) & positions.visible_by(
-    sa.bindparam("after")
-)
-_DELETIONS = (
-    sa.select(deletions).where(deletions.c.position > sa.bindparam("after")).order_by(deletions.c.position)
-)
+_AFTER: sa.BindParameter[int] = sa.bindparam("after")
+_DELETIONS = sa.select(deletions).where(deletions.c.position > _AFTER).order_by(deletions.c.position)
+_DELETED_PAIRS = sa.select(*deletions.c["user_id", "item_id"]).where(deletions.c.position > _AFTER)
+_PAIR = sa.tuple_(*interactions.c["user_id", "item_id"])
+# The remaining rows of pairs with a deletion. The reader drops the whole pair, so it needs these again.
+_SURVIVES = _PAIR.in_(_DELETED_PAIRS) & positions.visible_by(_AFTER)
+_rows_where = cache(_ROWS.where)
 
 
 def read_changes(store: Store, after: int) -> Changes | None:
@@ -58,44 +55,31 @@ def _read(connection: sa.Connection, position: int, after: int, catalogue_after:
     blocks, capacity = [], 0
     if any(deletion.user_id and deletion.item_id for deletion in deleted):
         blocks.append(Block(_SURVIVES, {"after": after}, arrival=after))
-        capacity += connection.execute(
-            sa.select(sa.func.count()).where(_SURVIVES), {"after": after}
-        ).scalar_one()
+        count_survivors = sa.select(sa.func.count()).where(_SURVIVES)
+        capacity += connection.execute(count_survivors, {"after": after}).scalar_one()
     for first, last, arrival in positions.visible_ranges(connection, after):
         capacity += last - first + 1
         for start in range(first, last + 1, _POSITIONS_PER_BLOCK):
-            blocks.append(
-                Block(
-                    _IN_RANGE, {"first": start, "last": min(last, start + _POSITIONS_PER_BLOCK - 1)}, arrival
-                )
-            )
-    columns = Columns(capacity, position)
+            stop = min(last, start + _POSITIONS_PER_BLOCK - 1)
+            blocks.append(Block(_IN_RANGE, {"first": start, "last": stop}, arrival))
+    columns = ColumnArrays(capacity, position)
     if capacity < _BULK_ROWS:
         _read_rows(connection, blocks, columns)
     else:
         from priora.store.reading.bulk import read_blocks
 
         read_blocks(connection, blocks, columns)
-    return Changes(
-        position,
-        deleted,
-        *columns.finish(),
-        catalogue.changed_after(connection, Item, catalogue_after),
-        catalogue.changed_after(connection, User, catalogue_after),
-    )
+    items = catalogue.changed_after(connection, Item, catalogue_after)
+    users = catalogue.changed_after(connection, User, catalogue_after)
+    return Changes(position, deleted, *columns.finish(), items, users)
 
 
-def _read_rows(connection: sa.Connection, blocks: Sequence[Block], columns: Columns) -> None:
-    numbers = [defaultdict[str, int](count().__next__) for _ in columns.names]
+def _read_rows(connection: sa.Connection, blocks: Sequence[Block], columns: ColumnArrays) -> None:
+    lookups = [defaultdict[str, int](count().__next__) for _ in columns.names]
     for block in blocks:
         if rows := connection.execute(_rows_where(block.condition), block.parameters).all():
             values = list(zip(*rows, strict=True))
-            indices = [
-                list(map(number.__getitem__, ids)) for number, ids in zip(numbers, values, strict=False)
-            ]
+            indices = [list(map(each.__getitem__, ids)) for each, ids in zip(lookups, values, strict=False)]
             columns.add(block, indices + values[len(indices) :])
-    for names, number in zip(columns.names, numbers, strict=True):
-        names.extend(number)
-
-
-_rows_where = cache(_ROWS.where)
+    for names, lookup in zip(columns.names, lookups, strict=True):
+        names.extend(lookup)

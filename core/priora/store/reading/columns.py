@@ -1,4 +1,4 @@
-"""Interactions on their way from SQL into arrays."""
+"""The arrays into which interactions are read from SQL, a block of rows at a time."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,15 +11,15 @@ from priora.data.interactions import Events
 
 
 class Block(NamedTuple):
-    """Some rows of the log."""
+    """The rows of the log that one query reads."""
 
     condition: sa.ColumnElement[bool]
     parameters: Mapping[str, int]
     arrival: int | None  # when they became visible; None if each did at its own position
 
 
-class Columns:
-    """Arrays that fill block by block. Spare capacity is never touched, so it takes no memory."""
+class ColumnArrays:
+    """An array for each column, filled block by block. Spare capacity is untouched and takes no memory."""
 
     def __init__(self, capacity: int, position: int) -> None:
         kinds = np.int32, np.int32, np.int32, np.float32, np.int64, np.int32 if position < 2**31 else np.int64
@@ -28,7 +28,7 @@ class Columns:
         self.size = 0
 
     def add(self, block: Block, values: Sequence[Any]) -> slice:
-        """The columns are user, item and event index, rating, timestamp and position."""
+        """Append user, item and event index, rating, timestamp and position, and return the rows filled."""
         rows = slice(self.size, self.size + len(values[0]))
         arrival = values[-1] if block.arrival is None else block.arrival
         for array, column in zip(self.arrays, [*values[:-1], arrival], strict=True):
@@ -37,15 +37,9 @@ class Columns:
         return rows
 
     def finish(self) -> tuple[list[str], list[str], Events, Ints]:
-        user_index, item_index, event_index, rating, timestamp, arrival = (
-            a[: self.size] for a in self.arrays
-        )
+        """The user IDs, the item IDs, the events, and the position at which each event became visible."""
+        user, item, event, rating, timestamp, arrival = (array[: self.size] for array in self.arrays)
         user_ids, item_ids, event_names = self.names
         if len(event_names) <= 2**7:
-            event_index = event_index.astype(np.int8)
-        return (
-            user_ids,
-            item_ids,
-            Events(user_index, item_index, event_index, rating, timestamp, event_names),
-            arrival,
-        )
+            event = event.astype(np.int8)
+        return user_ids, item_ids, Events(user, item, event, rating, timestamp, event_names), arrival

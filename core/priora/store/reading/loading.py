@@ -10,7 +10,7 @@ from priora.store.reading.changes import read_changes
 
 
 def load(store: Store, settings: Settings, name: str, live: tuple[int, str] | None) -> ServingModel:
-    """Load `live`, a version and its directory. With none, the model recommends what is popular."""
+    """An up-to-date serving model of `live`, a version and its directory, or of popularity if it is None."""
     rules = settings.feedback_rules(name)
     version, artifact = (live[0], store.files.load(live[1])) if live else (None, untrained(rules))
     model = ServingModel(artifact, rules, version, settings.new_item_share)
@@ -25,6 +25,7 @@ def load(store: Store, settings: Settings, name: str, live: tuple[int, str] | No
 
 
 def load_live(store: Store, settings: Settings, name: str) -> ServingModel:
+    """An up-to-date serving model of the named model's live version."""
     require_model(store, settings, name)
     return load(store, settings, name, registry.live_directories(store).get(name))
 
@@ -36,5 +37,6 @@ def require_model(store: Store, settings: Settings, name: str) -> None:
 
 
 def catch_up(store: Store, model: ServingModel) -> None:
+    """Apply to the model whatever has been written since its position."""
     if changes := read_changes(store, model.position):
         model.apply(changes)

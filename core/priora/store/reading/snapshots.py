@@ -1,4 +1,4 @@
-"""Everything stored, for a trainer: from SQL alone, or from a model's history and what came after it."""
+"""Reading a trainer's snapshot of the data: from SQL alone, or from a model's history and later changes."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +17,7 @@ from priora.store.reading.changes import read_with_catalogue
 
 
 def load_live(store: Store, model_name: str) -> Artifact | None:
-    """The live version, if there is one and its files are sound."""
+    """The live version's artifact, or None if there is none or its files are damaged."""
     if live := registry.live_directories(store).get(model_name):
         with suppress(BrokenModel):
             return store.files.load(live[1])
@@ -25,7 +25,7 @@ def load_live(store: Store, model_name: str) -> Artifact | None:
 
 
 def read_snapshot(store: Store, since: Artifact | None = None) -> Snapshot:
-    """With a registered version, read only what is newer. Its own events then all arrive at its position."""
+    """All interactions and tags. Those in the history of `since` are reused, and arrive at its position."""
     changes = read_with_catalogue(store, since.position if since else 0)
     if since is None:
         users, items = Vocabulary.of(changes.user_ids), Vocabulary.of(changes.item_ids)
@@ -36,14 +36,7 @@ def read_snapshot(store: Store, since: Artifact | None = None) -> Snapshot:
         arrival[len(events) - len(changes.events) :] = changes.arrival
     # Grouped by user, the events are the same from either source, and become a history with no copy.
     order = grouping_order(events.user_index)
-    for column in (
-        events.user_index,
-        events.item_index,
-        events.event_index,
-        events.rating,
-        events.timestamp,
-        arrival,
-    ):
+    for column in (*events.columns, arrival):
         column[:] = column[order]
     user_tags = _tags(users, {user.user_id: user.tags for user in changes.users})
     item_tags = _tags(items, {item.item_id: item.tags for item in changes.items})
@@ -60,20 +53,17 @@ def _extend(history: History, changes: Changes) -> tuple[Vocabulary, Vocabulary,
         old = old.take(~_deleted(history, changes.deletions))
     users, user_index = _join(history.users, old.user_index, changes.user_ids, new.user_index)
     items, item_index = _join(history.items, old.item_index, changes.item_ids, new.item_index)
-    names, event_index = _join(
-        Vocabulary.of(old.event_names), old.event_index, new.event_names, new.event_index
-    )
-    rating, timestamp = (
-        np.concatenate([old.rating, new.rating]),
-        np.concatenate([old.timestamp, new.timestamp]),
-    )
+    old_names = Vocabulary.of(old.event_names)
+    names, event_index = _join(old_names, old.event_index, new.event_names, new.event_index)
+    rating = np.concatenate([old.rating, new.rating])
+    timestamp = np.concatenate([old.timestamp, new.timestamp])
     return users, items, Events(user_index, item_index, event_index, rating, timestamp, list(names))
 
 
 def _deleted(history: History, deletions: Sequence[Deletion]) -> Mask:
     events = history.events
-    gone_items = history.items.rows(d.item_id for d in deletions if d.item_id and not d.user_id)
-    deleted = np.isin(events.item_index, gone_items)
+    deleted_items = history.items.rows(d.item_id for d in deletions if d.item_id and not d.user_id)
+    deleted = np.isin(events.item_index, deleted_items)
     for _, user_id, item_id in deletions:
         if user_id and (user := history.users.row(user_id)) is not None:
             rows = slice(history.indptr[user], history.indptr[user + 1])
@@ -84,14 +74,12 @@ def _deleted(history: History, deletions: Sequence[Deletion]) -> Mask:
 def _join(
     old_ids: Vocabulary, old_index: Ints, new_ids: Sequence[str], new_index: Ints
 ) -> tuple[Vocabulary, Ints]:
-    """One vocabulary and one column from two. An ID that no event uses any more is dropped."""
+    """Concatenate two index columns over one merged vocabulary. IDs that no event uses are dropped."""
     used = np.zeros(len(old_ids), bool)
     used[old_index] = True
     if not used.all():
-        old_ids, old_index = (
-            old_ids.take(np.flatnonzero(used)),
-            (np.cumsum(used, dtype=np.int32) - 1)[old_index],
-        )
+        old_ids = old_ids.take(np.flatnonzero(used))
+        old_index = (np.cumsum(used, dtype=np.int32) - 1)[old_index]
     rows = old_ids.rows(new_ids)
     unknown = np.flatnonzero(rows < 0)
     rows[unknown] = np.arange(len(old_ids), len(old_ids) + len(unknown))
