@@ -5,13 +5,13 @@ from typing import Self
 
 from rich.console import Console
 
-from priora.ingest.importing import Watcher
+from priora.ingest.importing import ProgressListener
 from priora_cli.console import progress_bar, stderr
 
 _SECONDS_BETWEEN_LINES = 2
 
 
-class Terminal(Watcher):
+class Terminal(ProgressListener):
     def __init__(self, results: Console) -> None:
         self._results = results
         self._bar = progress_bar()
@@ -24,7 +24,7 @@ class Terminal(Watcher):
     def __exit__(self, *_: object) -> None:
         self._hide_bar()
 
-    def say(self, line: str) -> None:
+    def message(self, line: str) -> None:
         self._hide_bar()
         self._results.print(line)
 

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from priora.errors import InvalidInput, NotFound, PrioraError
+from priora.ingest.column_names import ALIASES
 from priora.ingest.options import Kind, Options
 from priora_cli.console import JsonOption, deployment, print_json, stderr, stdout
 
 if TYPE_CHECKING:
-    from priora.ingest.importing import Outcome, Reader
+    from priora.ingest.importing import ImportResult, Reader
 
 app = typer.Typer()
 
@@ -182,12 +183,12 @@ def _import(
 
     options = _options(kind, file, flags)
     read = _reader(kind, file, url, query, options)
-    with Terminal(stderr if as_json else stdout) as watcher:
+    with Terminal(stderr if as_json else stdout) as listener:
         if dry_run:
-            outcome = importing.rehearse(read, kind, options, watcher)
+            outcome = importing.dry_run(read, kind, options, listener)
         else:
             with deployment() as (_, store):
-                outcome = importing.import_table(store, read, kind, options, watcher)
+                outcome = importing.import_table(store, read, kind, options, listener)
     if as_json:
         print_json(outcome._asdict())
     elif dry_run:
@@ -196,7 +197,7 @@ def _import(
         stdout.print(_describe(kind, outcome))
 
 
-def _describe(kind: Kind, outcome: "Outcome") -> str:
+def _describe(kind: Kind, outcome: "ImportResult") -> str:
     parts = [f"Imported {outcome.added:,} {kind.removesuffix('s') if outcome.added == 1 else kind}"]
     if outcome.duplicates:
         parts.append(f"{outcome.duplicates:,} already stored")
@@ -208,10 +209,8 @@ def _describe(kind: Kind, outcome: "Outcome") -> str:
 
 
 def _options(kind: Kind, file: Path | None, flags: dict[str, Any]) -> Options:
-    from priora.ingest.names import FIELDS
-
     given = {name: value for name, value in flags.items() if value is not None}
-    flag_names = {field: "event_column" if field == "event" else field for field in FIELDS[kind]}
+    flag_names = {field: "event_column" if field == "event" else field for field in ALIASES[kind]}
     columns = {field: given.pop(flag) for field, flag in flag_names.items() if flag in given}
     if given.get("delimiter") in (r"\t", "tab"):
         given["delimiter"] = "\t"

@@ -12,7 +12,7 @@ import pytest
 from priora.data.catalogue import Item, User
 from priora.data.interactions import Interaction
 from priora.ingest.formats.files import read_file
-from priora.ingest.importing import Watcher, rehearse
+from priora.ingest.importing import ProgressListener, dry_run
 from priora.ingest.options import Options
 from priora.store import catalogue, leases
 from priora.store.interactions import log
@@ -31,8 +31,8 @@ def test_each_refusal_names_the_flag_that_leads_to_an_import(deployment, tmp_pat
         refusal = deployment.run(*command, check=False)
         assert refusal.returncode == 1 and advice[0] in refusal.stderr
         command += advice
-    rehearsal = deployment.run(*command, "--dry-run").stdout
-    assert "user_id    Customer\n" in rehearsal and "line 3: user_id is missing" in rehearsal
+    preview = deployment.run(*command, "--dry-run").stdout
+    assert "user_id    Customer\n" in preview and "line 3: user_id is missing" in preview
     assert not (tmp_path / "orders.rejects.csv").exists()
     assert (
         "Imported 1 interaction; 1 invalid, written to orders.rejects.csv" in deployment.run(*command).stdout
@@ -91,7 +91,7 @@ def test_public_files_are_read_as_published(data_folder, name):
     kind, *counts = PUBLIC_FILES[name]
     options = Options(encoding="latin-1" if kind == "items" else "utf-8")
     read = partial(read_file, path=data_folder / name, kind=kind, options=options)
-    outcome = rehearse(read, kind, options, Watcher())
+    outcome = dry_run(read, kind, options, ProgressListener())
     assert [outcome.added, outcome.rejected] == counts
 
 

@@ -8,7 +8,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -26,16 +26,19 @@ from priora.store.reading import exports
 _MANIFEST = "priora-backup.json"
 _MODELS = "models/"
 _TABLES = [table for table in tables.metadata.sorted_tables if table is not tables.leases]
-_SELF_MADE = (tables.counter, tables.key_values)  # these have rows even in an unused deployment
+_PREFILLED = (tables.counter, tables.key_values)  # these have rows even in an unused deployment
+_DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, sa.exc.IntegrityError)
 
 
 class Contents(NamedTuple):
+    """How many interactions and model versions a backup holds."""
+
     interactions: int
     versions: int
 
 
 def back_up(store: Store, path: Path, schema: str) -> Contents:
-    """One moment of a deployment that may be running. The file appears whole, and is private to its owner."""
+    """Save a snapshot of a deployment that may be running. The file appears whole, private to its owner."""
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InvalidInput(f"cannot write {path}: name a file in a folder that exists")
     with NamedTemporaryFile(dir=path.parent, prefix=".priora-", delete=False) as file:
@@ -57,7 +60,7 @@ def back_up(store: Store, path: Path, schema: str) -> Contents:
 
 
 def restore(store: Store, path: Path, schema: str) -> Contents:
-    """Into a deployment that holds nothing. A failure leaves it so."""
+    """Restore a backup into an empty deployment. A failure leaves it empty."""
     try:
         with zipfile.ZipFile(path) as archive, ExitStack() as undo:
             written = json.loads(archive.read(_MANIFEST))["schema"]
@@ -69,28 +72,20 @@ def restore(store: Store, path: Path, schema: str) -> Contents:
             with store.write() as connection:
                 positions.lock(connection)
                 _require_empty(connection)
-                counts = {table: _read_table(connection, archive, table) for table in _TABLES}
-                _continue_run_numbers(connection)
+                counts = {table: _restore_table(connection, archive, table) for table in _TABLES}
+                _advance_run_id_sequence(connection)
                 for directory in connection.scalars(sa.select(tables.versions.c.directory)).all():
-                    undo.callback(store.files.remove, _inside_models(directory))
-                    _read_model(store, archive, directory)
+                    undo.callback(store.files.remove, _require_relative(directory))
+                    _restore_model(store, archive, directory)
             undo.pop_all()
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        ValueError,
-        sa.exc.IntegrityError,
-    ) as error:
+    except _DAMAGE_ERRORS as error:
         raise InvalidInput(f"{path} is not a Priora backup, or is damaged") from error
     return Contents(counts[tables.interactions], counts[tables.versions])
 
 
 def _write_models(store: Store, connection: sa.Connection, archive: zipfile.ZipFile) -> None:
-    for model, version, directory in connection.execute(
-        sa.select(*tables.versions.c["model", "version", "directory"])
-    ).all():
+    stored = sa.select(*tables.versions.c["model", "version", "directory"])
+    for model, version, directory in connection.execute(stored).all():
         try:
             folder = store.files.path(directory)
             for name in sorted({MODEL_MANIFEST, *(file.name for file in folder.iterdir())}):
@@ -104,7 +99,6 @@ def _write_models(store: Store, connection: sa.Connection, archive: zipfile.ZipF
 
 def _write_table(connection: sa.Connection, archive: zipfile.ZipFile, table: sa.Table) -> int:
     columns = table.c.keys()
-    batches: Iterable[Sequence[Sequence[Any]]]
     if table is tables.interactions:
         batches = exports.interaction_batches(connection, columns)
     else:
@@ -125,7 +119,7 @@ def _line(value: object) -> bytes:
 
 def _require_empty(connection: sa.Connection) -> None:
     for table in _TABLES:
-        if table in _SELF_MADE:
+        if table in _PREFILLED:
             connection.execute(table.delete())
         elif connection.execute(table.select().limit(1)).first():
             raise Conflict(
@@ -133,7 +127,7 @@ def _require_empty(connection: sa.Connection) -> None:
             )
 
 
-def _read_table(connection: sa.Connection, archive: zipfile.ZipFile, table: sa.Table) -> int:
+def _restore_table(connection: sa.Connection, archive: zipfile.ZipFile, table: sa.Table) -> int:
     count = 0
     with archive.open(f"{table.name}.jsonl") as member:
         lines: Iterator[Any] = map(json.loads, member)
@@ -147,20 +141,20 @@ def _read_table(connection: sa.Connection, archive: zipfile.ZipFile, table: sa.T
     return count
 
 
-def _continue_run_numbers(connection: sa.Connection) -> None:
+def _advance_run_id_sequence(connection: sa.Connection) -> None:
     if connection.dialect.name == "postgresql":
         sequence = sa.func.pg_get_serial_sequence(tables.runs.name, tables.runs.c.run_id.name)
         connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(tables.runs.c.run_id))))
 
 
-def _inside_models(directory: str) -> str:
+def _require_relative(directory: str) -> str:
     parts = Path(directory).parts
     if not parts or Path(directory).is_absolute() or ".." in parts:
         raise ValueError(directory)
     return directory
 
 
-def _read_model(store: Store, archive: zipfile.ZipFile, directory: str) -> None:
+def _restore_model(store: Store, archive: zipfile.ZipFile, directory: str) -> None:
     folder = store.files.root / directory
     store.files.remove(directory)
     folder.mkdir(parents=True)

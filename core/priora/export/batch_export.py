@@ -1,17 +1,17 @@
-"""Lists for many users at once, as rows for a file."""
+"""Recommendations for many users at once, as rows for a file."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Literal
 
 from priora.data.catalogue import User
+from priora.ingest.output_files import ColumnType
 from priora.recommend import lists
 from priora.recommend.queries import ListOptions
 from priora.recommend.state.serving_model import ServingModel
 from priora.store import catalogue
 from priora.store.database import Store
 
-COLUMNS: Mapping[str, Literal["text", "integer", "number"]] = {
+COLUMNS: Mapping[str, ColumnType] = {
     "user_id": "text",
     "rank": "integer",
     "item_id": "text",
@@ -25,17 +25,16 @@ Row = tuple[str, int, str, str | None, float, str]
 def every_user(store: Store, model: ServingModel) -> list[str]:
     """The users who have an interaction or a catalogue row."""
     with store.read() as connection:
-        put = [user.user_id for user in catalogue.changed_after(connection, User, 0)]
-    return list(dict.fromkeys([*model.histories.user_ids(), *put]))
+        stored = [user.user_id for user in catalogue.changed_after(connection, User, 0)]
+    return list(dict.fromkeys([*model.histories.user_ids(), *stored]))
 
 
 def rows(
     model: ServingModel, user_ids: Sequence[str], options: ListOptions, max_per_item: int | None = None
 ) -> Iterator[Row]:
-    """One row for each user and rank."""
-    describe = lru_cache(1 << 16)(
-        lambda index: (model.catalogue.item_id(index), model.catalogue.title(index))
-    )
+    """Each user's recommendations, as one row of COLUMNS for each item."""
+    items = model.catalogue
+    describe = lru_cache(1 << 16)(lambda index: (items.item_id(index), items.title(index)))
     if max_per_item is None:
         pages = lists.recommend_many(model, user_ids, options)
     else:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from priora.errors import InvalidInput
+from priora.ingest.output_files import ColumnType, copy_to_file, escape_formula, staging_folder
 from priora.ingest.workspace import workspace
-from priora.ingest.writing import Type, copy_to_file, folder_of, guarded
 
 _FORMATS = {
     "csv": "FORMAT csv",
@@ -16,7 +16,7 @@ _FORMATS = {
     "parquet": "FORMAT parquet",
 }
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
-_CASTS: Mapping[Type, str] = {
+_CASTS: Mapping[ColumnType, str] = {
     "text": "{}",
     "integer": "{}::BIGINT",
     "number": "{}::DOUBLE",
@@ -29,11 +29,14 @@ _ISO_8601 = "replace(make_timestamp({}::BIGINT)::TEXT, ' ', 'T') || 'Z'"
 
 
 def write_rows(
-    path: Path, columns: Mapping[str, Type], rows: Iterable[Sequence[object]], file_format: str | None = None
+    path: Path,
+    columns: Mapping[str, ColumnType],
+    rows: Iterable[Sequence[object]],
+    file_format: str | None = None,
 ) -> int:
     """Write in the format that the suffix names, and return the count. The path `-` is standard output."""
     file_format, compression = _choose_format(path, file_format)
-    with workspace(folder_of(path)) as work:
+    with workspace(staging_folder(path)) as work:
         source = work.spool(rows, list(columns))
         cells = (f'{_cell(name, kind, file_format)} AS "{name}"' for name, kind in columns.items())
         query = f"SELECT {', '.join(cells)} FROM {source}"
@@ -51,10 +54,10 @@ def _choose_format(path: Path, given: str | None) -> tuple[str, str]:
     return file_format, f", COMPRESSION {compression}" if compression else ""
 
 
-def _cell(name: str, kind: Type, file_format: str) -> str:
+def _cell(name: str, kind: ColumnType, file_format: str) -> str:
     text = f"""nullif("{name}", '')"""
     if kind == "time" and file_format != "parquet":
         return _ISO_8601.format(text)
     if file_format in ("csv", "tsv") and kind in ("text", "tags", "vector"):
-        return guarded(text)
+        return escape_formula(text)
     return _CASTS[kind].format(text)

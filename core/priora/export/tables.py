@@ -1,4 +1,4 @@
-"""The store's rows, and a model's factors, to files."""
+"""Exporting the stored interactions, items and users, and a model's factors."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -6,25 +6,25 @@ from pathlib import Path
 
 from priora.export.files import write_rows
 from priora.ingest.options import Kind
-from priora.ingest.writing import EXPORTED
+from priora.ingest.output_files import EXPORT_COLUMNS
 from priora.scoring.factor_model import Side
 from priora.store.database import Store
 from priora.store.reading import exports
 
 
 def export(store: Store, path: Path, kind: Kind = "interactions", file_format: str | None = None) -> int:
-    columns = list(EXPORTED[kind])
+    """Write all interactions, items or users to a file, and return the count."""
+    columns = list(EXPORT_COLUMNS[kind])
     rows: Iterable[Sequence[object]] = exports.read_all(store, kind, columns)
     if "tags" in columns:
         at = columns.index("tags")
         rows = ((*row[:at], json.dumps(row[at], ensure_ascii=False), *row[at + 1 :]) for row in rows)
-    return write_rows(path, EXPORTED[kind], rows, file_format)
+    return write_rows(path, EXPORT_COLUMNS[kind], rows, file_format)
 
 
 def export_factors(side: Side, id_column: str, path: Path, file_format: str | None = None) -> int:
-    """Nine digits give back every float32 exactly."""
-    template = f"[{','.join(['%.9g'] * side.factors.shape[1])}]"
+    """Write the users' or items' factors with their IDs, and return the count."""
+    template = f"[{','.join(['%.9g'] * side.factors.shape[1])}]"  # nine digits keep a float32 exact
     vectors = (template % tuple(row.tolist()) for row in side.factors)
-    return write_rows(
-        path, {id_column: "text", "factors": "vector"}, zip(side.ids, vectors, strict=True), file_format
-    )
+    rows = zip(side.ids, vectors, strict=True)
+    return write_rows(path, {id_column: "text", "factors": "vector"}, rows, file_format)

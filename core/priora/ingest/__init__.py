@@ -1,1 +1,1 @@
-"""Files and SQL queries, turned into validated rows."""
+"""Importing: files and SQL queries are read into a table of text, checked, then stored."""

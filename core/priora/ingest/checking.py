@@ -1,4 +1,4 @@
-"""Every row is read and checked before any is stored.
+"""Parsing and validating every row of a table, in DuckDB.
 
 The result is the workspace's table `checked`, with line, fault, and each field's value. Where a field has no
 value, FIELD_text is '' for an empty cell and NULL for one that was left out.
@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from priora.data import fields
 from priora.errors import InvalidInput
-from priora.ingest import names
+from priora.ingest.column_names import ID_FIELDS
 from priora.ingest.mapping import columns, values
-from priora.ingest.mapping.columns import Columns
+from priora.ingest.mapping.columns import ColumnMap
 from priora.ingest.options import Options
 from priora.ingest.table import Table, cell_names
 from priora.ingest.workspace import Workspace, literal
@@ -20,43 +20,50 @@ _SMALLEST_EPOCH = 1e8
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckResult:
+    """The fields in the table `checked`, its counts of rows, and notices for the user."""
+
     fields: list[str]
-    good: int
-    bad: int
+    valid: int
+    invalid: int
     excluded: int
-    remarks: list[str]
+    notices: list[str]
 
 
-def check(work: Workspace, table: Table, chosen: Columns, options: Options) -> Checked:
-    texts = _texts(table, chosen, options)
-    readings = {field: values.reading(field, table, chosen, options) for field in texts}
+def check(work: Workspace, table: Table, mapping: ColumnMap, options: Options) -> CheckResult:
+    """Create the table `checked`, in which an invalid row has a fault."""
+    texts = _texts(table, mapping, options)
+    readers = {field: values.field_reader(field, table, mapping, options) for field in texts}
     as_text = f"""
-        SELECT line, {_row_fault(table, chosen)} AS fault, {_is_excluded(table, options)} AS excluded,
+        SELECT line, {_row_fault(table, mapping)} AS fault, {_is_excluded(table, options)} AS excluded,
             {", ".join(f"{text} AS {field}_text" for field, text in texts.items())}
-        FROM ({table.rows}) WHERE {_holds_data(table, chosen)}"""
-    usual = ", ".join(f"{reading.usual} AS {field}" for field, reading in readings.items())
-    unread = ", ".join(f"CASE WHEN {field} IS NULL THEN {field}_text END AS {field}_text" for field in texts)
-    work.run(f"CREATE TABLE checked AS SELECT * REPLACE ({unread}) FROM (SELECT *, {usual} FROM ({as_text}))")
+        FROM ({table.rows}) WHERE {_holds_data(table, mapping)}"""
+    parsed = ", ".join(f"{reader.fast_sql} AS {field}" for field, reader in readers.items())
+    unparsed = ", ".join(
+        f"CASE WHEN {field} IS NULL THEN {field}_text END AS {field}_text" for field in texts
+    )
+    work.run(
+        f"CREATE TABLE checked AS SELECT * REPLACE ({unparsed}) FROM (SELECT *, {parsed} FROM ({as_text}))"
+    )
     excluded = work.value("DELETE FROM checked WHERE excluded AND fault IS NULL")
-    for field, reading in readings.items():
-        _read_the_rest(work, field, reading)
+    for field, reader in readers.items():
+        _parse_remaining(work, field, reader)
     if not table.has_header and "rating" in texts and "rating" not in options.columns:
-        _refuse_times_as_ratings(work, chosen)
-    ((total, bad),) = work.stream("SELECT count(*), count(fault) FROM checked")
-    ids = [field for field in names.REQUIRED if field in texts and table.cells == "typed"]
-    remarks = [
+        _refuse_times_as_ratings(work, mapping)
+    ((total, invalid),) = work.stream("SELECT count(*), count(fault) FROM checked")
+    ids = [field for field in ID_FIELDS if field in texts and table.cells == "loose"]
+    notices = [
         f"Every {field} ends in .0, as a data frame writes a column with gaps; the .0 is dropped."
         for field in ids
-        if total > bad and _drop_point_zero(work, field)
+        if total > invalid and _drop_point_zero(work, field)
     ]
-    return Checked(list(texts), total - bad, bad, excluded, remarks)
+    return CheckResult(list(texts), total - invalid, invalid, excluded, notices)
 
 
-def _texts(table: Table, chosen: Columns, options: Options) -> dict[str, str]:
+def _texts(table: Table, mapping: ColumnMap, options: Options) -> dict[str, str]:
     """SQL for each field's text. That of the tags is a JSON array of the cells that they come from."""
-    texts = {field: table.text(column) for field, column in chosen.fields.items()}
-    if cells := ", ".join(map(table.text, (*chosen.tags, *chosen.words))):
+    texts = {field: table.text(column) for field, column in mapping.fields.items()}
+    if cells := ", ".join(map(table.text, (*mapping.tags, *mapping.words))):
         texts["tags"] = f"CASE WHEN coalesce({cells}) NOT NULL THEN json_array({cells})::TEXT END"
     if options.event is not None:
         try:
@@ -69,24 +76,24 @@ def _texts(table: Table, chosen: Columns, options: Options) -> dict[str, str]:
     return texts
 
 
-def _holds_data(table: Table, chosen: Columns) -> str:
-    """Leaves out empty rows, and the header where it comes again in files that were joined end to end."""
+def _holds_data(table: Table, mapping: ColumnMap) -> str:
+    """SQL that is false for an empty row, and for the header where concatenated files repeat it."""
     cells = ", ".join(cell_names(len(table.names)))
-    key = next(iter(chosen.fields.values()))
+    key = next(iter(mapping.fields.values()))
     filled = f"fault NOT NULL OR trim(concat({cells}), ' \t\x1a') <> ''"
     if table.has_header and table.cells != "exact" and len(table.names) > 1:
         same = (f"trim(c{at}, ' \ufeff') = {literal(name)}" for at, name in enumerate(table.names))
         filled = f"({filled}) AND NOT coalesce({' AND '.join(same)}, false)"
-    # Almost every row is settled by a glance at its ID.
+    # This cheap test of the ID settles almost every row.
     obvious = f"c{key} >= '!' AND NOT contains(c{key}, {literal(table.names[key] or chr(10))})"
     return f"CASE WHEN {obvious} THEN true ELSE {filled} END"
 
 
-def _row_fault(table: Table, chosen: Columns) -> str:
+def _row_fault(table: Table, mapping: ColumnMap) -> str:
     unfit = (
         f"CASE WHEN {table.unfit_for_id[column]} THEN '{field} must be text or a whole number' END"
-        for field, column in chosen.fields.items()
-        if table.unfit_for_id and field in (*names.REQUIRED, "event", "event_id")
+        for field, column in mapping.fields.items()
+        if table.unfit_for_id and field in (*ID_FIELDS, "event", "event_id")
     )
     return f"coalesce({', '.join(['fault', *unfit])})"
 
@@ -101,26 +108,26 @@ def _is_excluded(table: Table, options: Options) -> str:
     return " OR ".join(tests)
 
 
-def _read_the_rest(work: Workspace, field: str, reading: values.Reading) -> None:
-    """Give Python the texts that SQL left, and note the value or the fault of each."""
+def _parse_remaining(work: Workspace, field: str, reader: values.FieldReader) -> None:
+    """Parse in Python each distinct text that SQL did not, and record its value or its fault."""
     text = f"{field}_text"
-    if field in names.REQUIRED:
+    if field in ID_FIELDS:
         missing = f"fault IS NULL AND {field} IS NULL AND coalesce({text}, '') = ''"
         work.run(f"UPDATE checked SET fault = '{field} is missing' WHERE {missing}")
-    left = f"FROM checked WHERE {text} <> '' AND fault IS NULL"
-    parse = reading.parser(cell for (cell,) in work.stream(f"SELECT DISTINCT {text} {left}"))
-    if not work.value(f"SELECT count(*) {left}"):
+    remaining = f"FROM checked WHERE {text} <> '' AND fault IS NULL"
+    parse = reader.make_parser(cell for (cell,) in work.stream(f"SELECT DISTINCT {text} {remaining}"))
+    if not work.value(f"SELECT count(*) {remaining}"):
         return
 
     def results() -> Iterator[tuple[str, object, str | None]]:
-        for (cell,) in work.stream(f"SELECT DISTINCT {text} {left}"):
+        for (cell,) in work.stream(f"SELECT DISTINCT {text} {remaining}"):
             try:
                 yield cell, parse(cell), None
             except ValueError as error:
                 yield cell, None, f"{field} {cell[:40] + '…' * (len(cell) > 40)!r} {error}"
 
     work.run(f"""
-        UPDATE checked SET {field} = nullif(value, '')::{reading.type}, fault = nullif(cause, '')
+        UPDATE checked SET {field} = nullif(value, '')::{reader.sql_type}, fault = nullif(cause, '')
         FROM {work.spool(results(), ["text", "value", "cause"])} WHERE {text} = text AND fault IS NULL""")
 
 
@@ -132,9 +139,9 @@ def _drop_point_zero(work: Workspace, field: str) -> bool:
     return True
 
 
-def _refuse_times_as_ratings(work: Workspace, chosen: Columns) -> None:
+def _refuse_times_as_ratings(work: Workspace, mapping: ColumnMap) -> None:
     if work.value(f"SELECT min(rating) > {_SMALLEST_EPOCH} FROM checked"):
-        number = chosen.fields["rating"] + 1
+        number = mapping.fields["rating"] + 1
         raise InvalidInput(
             f"with no header, column {number} is the rating, but it looks like a time;"
             f" use --time-column {number} or --rating-column {number}"

@@ -19,24 +19,26 @@ from priora.store.interactions import imports
 
 Reader = Callable[[Workspace], Table]
 
-_SCRATCH = ".import-"
-_NO_OPTIONS = Options()
+_WORKSPACE_PREFIX = ".import-"
+_DEFAULT_OPTIONS = Options()
 
 
-class Watcher:
-    """Is told how an import goes. This one does nothing with it."""
+class ProgressListener:
+    """Receives an import's messages and progress. This base class ignores them."""
 
-    def say(self, line: str) -> None:
-        """What was found or chosen."""
+    def message(self, line: str) -> None:
+        """Show a line that says what was detected or chosen."""
 
     def progress(self, stage: str, done: int = 0, total: int | None = None) -> None:
-        """The total is None where it is not known."""
+        """Show how many rows of a stage are done. `total` is None if it is not known."""
 
 
-_NOBODY = Watcher()
+_SILENT = ProgressListener()
 
 
-class Outcome(NamedTuple):
+class ImportResult(NamedTuple):
+    """How many rows an import stored, and how many it left out for each reason."""
+
     added: int  # for items and users: new or changed
     duplicates: int
     rejected: int
@@ -45,59 +47,62 @@ class Outcome(NamedTuple):
 
 
 def import_table(
-    store: Store, read: Reader, kind: Kind, options: Options, watcher: Watcher = _NOBODY
-) -> Outcome:
-    with imports.acquire(store, lambda: watcher.progress("Waiting for another import")) as importer:
+    store: Store, read: Reader, kind: Kind, options: Options, listener: ProgressListener = _SILENT
+) -> ImportResult:
+    """Import the table that `read` gives. Every row is checked before any is stored."""
+    with imports.acquire(store, lambda: listener.progress("Waiting for another import")) as importer:
         # The system's temporary folder is often small, or in memory.
         store.home.mkdir(parents=True, exist_ok=True)
-        for abandoned in store.home.glob(f"{_SCRATCH}*"):
+        for abandoned in store.home.glob(f"{_WORKSPACE_PREFIX}*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        with workspace(store.home, _SCRATCH) as work:
-            table, chosen, checked = _read_and_check(work, read, kind, options, watcher)
-            if checked.bad:
-                rejects.refuse_or_set_aside(work, table, chosen, checked, options)
-            watcher.progress("Storing")
-            progress = partial(watcher.progress, "Storing")
+        with workspace(store.home, _WORKSPACE_PREFIX) as work:
+            table, mapping, checked = _read_and_check(work, read, kind, options, listener)
+            if checked.invalid:
+                rejects.require_skippable(work, table, checked, options)
+                if options.rejects is not None:
+                    rejects.write(work, table, mapping, options.rejects)
+            listener.progress("Storing")
+            progress = partial(listener.progress, "Storing")
             if kind == "interactions":
-                total, added = checked.good, loading.load_interactions(work, importer, checked, progress)
+                total, added = checked.valid, loading.load_interactions(work, importer, checked, progress)
             else:
-                gather_tags = chosen.has_one_tag_a_row(table)
-                total, added = loading.load_entries(work, importer, checked, gather_tags, progress)
-    rejects_file = str(options.rejects) if checked.bad and options.rejects else None
-    return Outcome(added, total - added, checked.bad, checked.excluded, rejects_file)
+                join_tags = mapping.has_one_tag_a_row(table)
+                total, added = loading.load_entries(work, importer, checked, join_tags, progress)
+    rejects_file = str(options.rejects) if checked.invalid and options.rejects else None
+    return ImportResult(added, total - added, checked.invalid, checked.excluded, rejects_file)
 
 
-def rehearse(read: Reader, kind: Kind, options: Options, watcher: Watcher) -> Outcome:
-    """Read and check with no store, as if every valid row were new."""
+def dry_run(read: Reader, kind: Kind, options: Options, listener: ProgressListener) -> ImportResult:
+    """Read and check a table without storing it. Every valid row counts as new."""
     with workspace() as work:
-        table, _, checked = _read_and_check(work, read, kind, options, watcher)
-        if checked.bad:
-            watcher.say(rejects.describe(work, table, checked))
-    return Outcome(checked.good, 0, checked.bad, checked.excluded)
+        table, _, checked = _read_and_check(work, read, kind, options, listener)
+        if checked.invalid:
+            listener.message(rejects.describe(work, table, checked))
+    return ImportResult(checked.valid, 0, checked.invalid, checked.excluded)
 
 
-def read_interactions(path: Path, options: Options = _NO_OPTIONS) -> Iterator[Interaction]:
+def read_interactions(path: Path, options: Options = _DEFAULT_OPTIONS) -> Iterator[Interaction]:
     """A file's rows, read and checked as an import would, with no store."""
     with workspace() as work:
         table = files.read_file(work, path, "interactions", options)
         checked = checking.check(work, table, columns.choose(table, "interactions", options), options)
-        if checked.bad:
+        if checked.invalid:
             raise InvalidInput(f"{path}: {rejects.describe(work, table, checked)}")
         cells = ", ".join(field if field in checked.fields else "NULL" for field in Interaction._fields)
         yield from map(Interaction._make, work.stream(f"SELECT {cells} FROM checked ORDER BY line"))
 
 
 def _read_and_check(
-    work: Workspace, read: Reader, kind: Kind, options: Options, watcher: Watcher
-) -> tuple[Table, columns.Columns, checking.Checked]:
-    watcher.progress("Reading")
+    work: Workspace, read: Reader, kind: Kind, options: Options, listener: ProgressListener
+) -> tuple[Table, columns.ColumnMap, checking.CheckResult]:
+    listener.progress("Reading")
     table = read(work)
-    chosen = columns.choose(table, kind, options)
-    watcher.say(f"Reading {kind}: {table.description}")
-    for use, source in chosen.describe(table):
-        watcher.say(f"  {use:<10} {source}")
-    watcher.progress("Checking")
-    checked = checking.check(work, table, chosen, options)
-    for remark in checked.remarks:
-        watcher.say(remark)
-    return table, chosen, checked
+    mapping = columns.choose(table, kind, options)
+    listener.message(f"Reading {kind}: {table.description}")
+    for use, source in mapping.describe(table):
+        listener.message(f"  {use:<10} {source}")
+    listener.progress("Checking")
+    checked = checking.check(work, table, mapping, options)
+    for notice in checked.notices:
+        listener.message(notice)
+    return table, mapping, checked

@@ -1,4 +1,4 @@
-"""From checked rows to the store, leaving out what it holds already."""
+"""Storing checked rows, except those that the store holds already."""
 
 import json
 from collections import Counter
@@ -9,23 +9,24 @@ from typing import Any
 
 from priora.data import fields
 from priora.data.catalogue import Item, User
-from priora.ingest.checking import Checked
+from priora.ingest.checking import CheckResult
 from priora.ingest.workspace import Workspace
 from priora.store import catalogue
+from priora.store.database import Rows
 from priora.store.interactions import imports
 from priora.store.interactions.imports import CONTENT, Importer
 
 Progress = Callable[[int, int], None]
 
 # A larger import is stored user by user, so that each commit rewrites only a few pages of the users' index.
-_MOST_ROWS_IN_FILE_ORDER = 200_000
+_MAX_ROWS_IN_FILE_ORDER = 200_000
 _ENTRIES_PER_TRANSACTION = 2_000
 _USERS_PER_QUERY = 1_000
 _TYPES = {"rating": "DOUBLE", "timestamp": "BIGINT"}
 
 
-def load_interactions(work: Workspace, importer: Importer, checked: Checked, progress: Progress) -> int:
-    """Return how many were new. They become visible together."""
+def load_interactions(work: Workspace, importer: Importer, checked: CheckResult, progress: Progress) -> int:
+    """Store the valid interactions and return how many were new. They become visible together."""
     work.run("DELETE FROM checked WHERE fault NOT NULL")
     columns = [field for field in checked.fields if work.value(f"SELECT count({field}) FROM checked")]
     if "event_id" in columns:
@@ -37,7 +38,7 @@ def load_interactions(work: Workspace, importer: Importer, checked: Checked, pro
     if not total:
         return 0
     first = importer.reserve(total)
-    order = "line" if total <= _MOST_ROWS_IN_FILE_ORDER else "user_id, line"
+    order = "line" if total <= _MAX_ROWS_IN_FILE_ORDER else "user_id, line"
     ordered = f"SELECT {', '.join(columns)} FROM checked ORDER BY {order}"
     result = work.run(f"SELECT {first - 1} + row_number() OVER (), * FROM ({ordered})")
     added = done = 0
@@ -50,14 +51,13 @@ def load_interactions(work: Workspace, importer: Importer, checked: Checked, pro
 
 
 def _drop_stored_content(work: Workspace, importer: Importer, columns: Sequence[str]) -> None:
-    """With no event_id, the nth row of some content is new unless n such rows are stored."""
-    nameless = f"FROM checked WHERE {'event_id IS NULL' if 'event_id' in columns else 'true'}"
+    """Drop rows with no event_id that are stored already. The nth copy of a row is new unless n are."""
+    without_id = f"FROM checked WHERE {'event_id IS NULL' if 'event_id' in columns else 'true'}"
     own = {name: name if name in columns else f"NULL::{_TYPES.get(name, 'TEXT')}" for name in CONTENT}
     time = own["timestamp"]
-    ((earliest, latest, untimed),) = work.stream(
-        f"SELECT min({time}), max({time}), bool_or({time} IS NULL) {nameless}"
-    )
-    users = work.run(f"SELECT DISTINCT user_id {nameless} ORDER BY user_id")
+    time_range = f"SELECT min({time}), max({time}), bool_or({time} IS NULL) {without_id}"
+    ((earliest, latest, untimed),) = work.stream(time_range)
+    users = work.run(f"SELECT DISTINCT user_id {without_id} ORDER BY user_id")
     batches = iter(lambda: [user_id for (user_id,) in users.fetchmany(_USERS_PER_QUERY)], [])
     period = None if earliest is None else (earliest, latest)
     stored = work.spool(imports.stored_content(importer.store, batches, period, untimed), CONTENT)
@@ -66,22 +66,22 @@ def _drop_stored_content(work: Workspace, importer: Importer, columns: Sequence[
     same = " AND ".join(f"ours.{name} IS NOT DISTINCT FROM stored.{name}" for name in CONTENT)
     alike = ", ".join(f"ours.{name}" for name in CONTENT)
     work.run(f"""DELETE FROM checked WHERE line IN (
-        SELECT line FROM (SELECT line, {content} {nameless}) AS ours
+        SELECT line FROM (SELECT line, {content} {without_id}) AS ours
         JOIN (SELECT {typed}, count(*) AS copies FROM {stored} GROUP BY ALL) AS stored ON {same}
         QUALIFY row_number() OVER (PARTITION BY {alike} ORDER BY line) <= copies)""")
 
 
 def load_entries(
-    work: Workspace, importer: Importer, checked: Checked, gather_tags: bool, progress: Progress
+    work: Workspace, importer: Importer, checked: CheckResult, join_tags: bool, progress: Progress
 ) -> tuple[int, int]:
-    """Return how many items or users there were, and how many of them were new or changed."""
+    """Store the valid items or users. Return how many there were, and how many were new or changed."""
     key, *others = checked.fields
     kind: Any = Item if key == "item_id" else User
     total = work.value(f"SELECT count(DISTINCT {key}) FROM checked WHERE fault IS NULL")
     cells = "".join(f", {field}, {field}_text NOT NULL" for field in others)
     rows = work.stream(f"SELECT {key}{cells} FROM checked WHERE fault IS NULL ORDER BY {key}, line")
     edits = (
-        {key: identifier, **dict(_edit(others, list(repeats), gather_tags))}
+        {key: identifier, **dict(_merge(others, list(repeats), join_tags))}
         for identifier, repeats in groupby(rows, itemgetter(0))
     )
     changed = done = 0
@@ -89,18 +89,16 @@ def load_entries(
         stored = {
             entry[0]: entry for entry in catalogue.get(importer.store, kind, [edit[key] for edit in batch])
         }
-        if news := [edit for edit in batch if _changes(stored.get(edit[key]), edit)]:
+        if updates := [edit for edit in batch if _differs(stored.get(edit[key]), edit)]:
             with importer.throttled():
-                catalogue.put(importer.store, kind, news)
-        changed, done = changed + len(news), done + len(batch)
+                catalogue.put(importer.store, kind, updates)
+        changed, done = changed + len(updates), done + len(batch)
         progress(done, total)
     return total, changed
 
 
-def _edit(
-    names: Sequence[str], rows: Sequence[Sequence[Any]], gather_tags: bool
-) -> Iterator[tuple[str, Any]]:
-    """Where an ID repeats, as in a list of orders, a field takes its commonest value; of equals, the last."""
+def _merge(names: Sequence[str], rows: Rows, join_tags: bool) -> Iterator[tuple[str, Any]]:
+    """Each field's commonest value among the rows of one ID, as in a list of orders. The last wins a tie."""
     for at, name in enumerate(names):
         given = [row[2 * at + 1] for row in rows if row[2 * at + 1] is not None or row[2 * at + 2]]
         if not given:
@@ -108,7 +106,7 @@ def _edit(
         filled = Counter(value for value in reversed(given) if value not in (None, "[]"))
         value = max(filled, key=filled.__getitem__, default=None)
         if name == "tags":
-            lists = map(json.loads, given if gather_tags else [value or "[]"])
+            lists = map(json.loads, given if join_tags else [value or "[]"])
             yield name, list(dict.fromkeys(chain.from_iterable(lists)))[: fields.MAX_TAGS]
         elif name == "hidden":
             yield name, value is True
@@ -118,7 +116,7 @@ def _edit(
             yield name, value
 
 
-def _changes(stored: Item | User | None, edit: dict[str, Any]) -> bool:
+def _differs(stored: Item | User | None, edit: dict[str, Any]) -> bool:
     if stored is None or getattr(stored, "deleted", False):
         return True
     return any(getattr(stored, name) != value for name, value in edit.items())

@@ -1,4 +1,4 @@
-"""What a user can say about an import that its data does not."""
+"""The options of an import."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ NO_COLUMN = "none"
 
 @dataclass(frozen=True)
 class Options:
-    """None means that the data decides. A column is given by its name, or by its number from 1."""
+    """How to read a file or query. None means detect it. A column is a name, or a number from 1."""
 
     columns: Mapping[str, str] = field(default_factory=dict)  # by field
     tag_columns: Sequence[str] = ()

@@ -1,62 +1,59 @@
-"""What becomes of the rows that failed their check."""
+"""Reporting invalid rows: in an error message, or in a rejects file."""
 
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from priora.errors import InvalidInput
-from priora.ingest import writing
-from priora.ingest.checking import Checked
-from priora.ingest.mapping.columns import Columns
+from priora.ingest.checking import CheckResult
+from priora.ingest.mapping.columns import ColumnMap
 from priora.ingest.options import Options
+from priora.ingest.output_files import REJECTS_HEADER, write_csv
 from priora.ingest.table import Table
 from priora.ingest.workspace import Workspace
 
 _FAULTS_SHOWN = 10
 
 
-def refuse_or_set_aside(
-    work: Workspace, table: Table, chosen: Columns, checked: Checked, options: Options
-) -> None:
-    if not options.skip_invalid or not checked.good:
-        gap = ". " if checked.bad == 1 else "\n"
-        advice = " --skip-invalid imports the other rows." if checked.good else ""
+def require_skippable(work: Workspace, table: Table, checked: CheckResult, options: Options) -> None:
+    """Refuse the import, unless the options allow skipping invalid rows and some rows are valid."""
+    if not options.skip_invalid or not checked.valid:
+        gap = ". " if checked.invalid == 1 else "\n"
+        advice = " --skip-invalid imports the other rows." if checked.valid else ""
         raise InvalidInput(f"{describe(work, table, checked)}{gap}Nothing was stored.{advice}")
-    if options.rejects is not None:
-        _write(work, table, chosen, options.rejects)
 
 
-def describe(work: Workspace, table: Table, checked: Checked) -> str:
+def describe(work: Workspace, table: Table, checked: CheckResult) -> str:
+    """A message that lists the first few invalid rows with their causes."""
     first = f"SELECT line, fault FROM checked WHERE fault NOT NULL ORDER BY line LIMIT {_FAULTS_SHOWN}"
     shown = [f"{table.unit} {line}: {fault}" for line, fault in work.stream(first)]
-    if checked.bad == 1:
+    if checked.invalid == 1:
         return shown[0]
-    heading = f"{checked.bad:,} of {checked.bad + checked.good:,} rows are invalid:"
-    more = [f"and {checked.bad - len(shown):,} more"] if checked.bad > len(shown) else []
+    heading = f"{checked.invalid:,} of {checked.invalid + checked.valid:,} rows are invalid:"
+    more = [f"and {checked.invalid - len(shown):,} more"] if checked.invalid > len(shown) else []
     return "\n  ".join([heading, *shown, *more])
 
 
-def _write(work: Workspace, table: Table, chosen: Columns, path: Path) -> None:
-    """The bad rows after their line and cause, under a header with which they can be mended and imported."""
-    uses = dict.fromkeys(chosen.tags, "tags") | {column: field for field, column in chosen.fields.items()}
+def write(work: Workspace, table: Table, mapping: ColumnMap, path: Path) -> None:
+    """Write the invalid rows with their line and cause, as a CSV file that can be corrected and imported."""
+    uses = dict.fromkeys(mapping.tags, "tags") | {column: field for field, column in mapping.fields.items()}
     header = [name or uses.get(at) or table.label(at) for at, name in enumerate(table.names)]
-    # A line that could not be split is quoted whole. Some of its cells might otherwise pass for a sound row.
+    # A line that could not be split is quoted whole. Some of its cells might otherwise pass for a valid row.
     cells = (f"CASE WHEN split.fault IS NULL THEN {table.text(at)} END" for at in range(len(header)))
     rejected = f"""SELECT line::TEXT, concat_ws(': ', checked.fault, whole), {", ".join(cells)}
         FROM checked JOIN ({table.rows}) AS split USING (line)
         LEFT JOIN ({_unsplit(work, table)}) USING (line) WHERE checked.fault NOT NULL ORDER BY line"""
-    writing.write_csv(work, path, [*writing.REJECTS_HEADER, *header], rejected)
+    write_csv(work, path, [*REJECTS_HEADER, *header], rejected)
 
 
 def _unsplit(work: Workspace, table: Table) -> str:
     """A query of `line` and `whole`, for the lines that could not be split into cells."""
 
-    def wanted() -> Iterator[tuple[int, str]]:
+    def unsplit_lines() -> Iterator[tuple[int, str]]:
         lines, read = iter(table.lines()), 0
         for (number,) in work.stream(f"SELECT line FROM ({table.rows}) WHERE fault NOT NULL ORDER BY line"):
-            yield from (
-                (number, line.rstrip("\r\n")) for line in islice(lines, number - read - 1, number - read)
-            )
+            for line in islice(lines, number - read - 1, number - read):
+                yield number, line.rstrip("\r\n")
             read = number
 
-    return f"SELECT line::BIGINT AS line, whole FROM {work.spool(wanted(), ['line', 'whole'])}"
+    return f"SELECT line::BIGINT AS line, whole FROM {work.spool(unsplit_lines(), ['line', 'whole'])}"

@@ -15,9 +15,9 @@ import sqlalchemy as sa
 
 from priora.config.sources import Source
 from priora.errors import InvalidInput
-from priora.ingest import names
+from priora.ingest.column_names import normalise
 from priora.ingest.formats import queries
-from priora.ingest.importing import Outcome, import_table
+from priora.ingest.importing import ImportResult, import_table
 from priora.ingest.options import Options
 from priora.ingest.table import Table
 from priora.ingest.workspace import Workspace
@@ -25,16 +25,16 @@ from priora.store import key_values
 from priora.store.database import Store
 
 
-def pull(store: Store, name: str, source: Source, from_start: bool = False) -> Outcome:
-    """The cursor moves only once the rows are stored, so a failed pull loses nothing."""
-    note = f"source:{name}"
+def pull(store: Store, name: str, source: Source, from_start: bool = False) -> ImportResult:
+    """Import a source's new rows. Its cursor moves only once they are stored, so a failure loses nothing."""
+    state_key = f"source:{name}"
     # Another query may select rows that this one has passed over.
     fingerprint = hashlib.sha256(repr((source.query, source.cursor, source.kind)).encode()).hexdigest()
-    saved = key_values.get(store, note) or {}
+    saved = key_values.get(store, state_key) or {}
     resumes = saved.get("fingerprint") == fingerprint and not from_start
     reader = _Reader(source, saved["cursor"] if resumes else None)
     outcome = import_table(store, reader.read, source.kind, _options(store, name, source))
-    key_values.put(store, note, {"fingerprint": fingerprint, "cursor": reader.cursor})
+    key_values.put(store, state_key, {"fingerprint": fingerprint, "cursor": reader.cursor})
     return outcome
 
 
@@ -43,26 +43,26 @@ def _options(store: Store, name: str, source: Source) -> Options:
     return Options(
         columns={"event_id": key} if key else {},
         # Two tables can both have a row 17. A real event_id stays as it is, to match one that was posted.
-        event_id_prefix=f"{name}:" if key and names.simplify(key) != "eventid" else "",
+        event_id_prefix=f"{name}:" if key and normalise(key) != "eventid" else "",
         event=source.event if source.kind == "interactions" else None,
         skip_invalid=source.skip_invalid,
-        rejects=store.home / f"{names.simplify(name)}.rejects.csv",
+        rejects=store.home / f"{normalise(name)}.rejects.csv",
     )
 
 
 @dataclass
 class _Reader:
+    """Reads a source from shortly before its cursor, and moves the cursor to the highest value read."""
+
     source: Source
-    cursor: Any  # as `_as_json` gives it
+    cursor: Any  # as `_cursor_to_json` gives it
 
     def read(self, work: Workspace) -> Table:
         with queries.run_query(self.source.url.get_secret_value(), self._query()) as (columns, rows):
-            if self.source.cursor is not None:
-                if self.source.cursor not in columns:
-                    raise InvalidInput(
-                        f"the cursor {self.source.cursor!r} is not among the columns {', '.join(columns)}"
-                    )
-                rows = self._following(rows, columns.index(self.source.cursor))
+            if (name := self.source.cursor) is not None:
+                if name not in columns:
+                    raise InvalidInput(f"the cursor {name!r} is not among the columns {', '.join(columns)}")
+                rows = self._track_cursor(rows, columns.index(name))
             return queries.as_table(work, columns, rows)
 
     def _query(self) -> sa.Executable:
@@ -74,14 +74,14 @@ class _Reader:
         rows = query.columns(column).subquery("source").c[0]
         return sa.select(sa.text("*")).where((rows >= since) | rows.is_(None)).order_by(rows)
 
-    def _following(self, rows: queries.Rows, at: int) -> Iterator[Sequence[object]]:
+    def _track_cursor(self, rows: queries.Rows, at: int) -> Iterator[Sequence[object]]:
         highest: Any = None
         for row in rows:
             if row[at] is not None and (highest is None or _is_after(row[at], highest)):
                 highest = row[at]
             yield row
         if highest is not None:
-            self.cursor = _as_json(highest)
+            self.cursor = _cursor_to_json(highest)
 
 
 def _is_after(value: Any, other: Any) -> bool:
@@ -91,8 +91,8 @@ def _is_after(value: Any, other: Any) -> bool:
         raise InvalidInput("the cursor column mixes values of different types") from None
 
 
-def _as_json(value: object) -> dict[str, Any]:
-    """A time is held back to the present, or one row dated next year would hide all until then."""
+def _cursor_to_json(value: object) -> dict[str, Any]:
+    """A cursor's stored form. A time is capped at now, or a row dated next year would hide all until then."""
     if isinstance(value, int | float | Decimal):
         return {"number": int(value)}
     with suppress(ValueError):

@@ -6,38 +6,37 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
+from priora.ingest.output_files import unescape_formula
 from priora.ingest.workspace import Workspace
-from priora.ingest.writing import unguarded
 
-MOST_COLUMNS = 2_000
+MAX_COLUMNS = 2_000
 _PADDING = r"^[\s\pZ\x{feff}]+|[\s\pZ]+$|^\\N$"  # \N is how MySQL and PostgreSQL write a null
 
 
 @dataclass(frozen=True)
 class Table:
-    """`rows` is a query with the columns line, fault, c0, c1 and so on.
+    """A file or query result as text, in `rows`: a DuckDB query of line, fault, c0, c1 and so on.
 
-    `fault` says why a row could not be split into cells. A cell is '' where it is empty, and NULL where
-    the row leaves it out.
+    `fault` says why a row could not be split into cells. An empty cell is '', and an omitted one is NULL.
     """
 
     rows: str
     names: Sequence[str]
     description: str
     has_header: bool = True
-    # Typed cells may be padded with spaces; exported ones are exact but for the guard against formulas.
-    cells: Literal["typed", "exported", "exact"] = "exact"
-    unit: str = "line"
-    unfit_for_id: Sequence[str] = ()  # where a format has types: for each column, a condition in SQL
-    lines: Callable[[], Iterable[str]] = tuple  # of a text file, as they stand
+    # Loose cells may be padded with spaces. Exported ones are exact, except that formulas are escaped.
+    cells: Literal["loose", "exported", "exact"] = "exact"
+    unit: str = "line"  # what messages call a row
+    unfit_for_id: Sequence[str] = ()  # for each column, SQL for whether a cell's type cannot be an ID
+    lines: Callable[[], Iterable[str]] = tuple  # a text file's original lines
 
     def text(self, column: int) -> str:
-        """SQL for what a cell means."""
+        """SQL for a column's text, with padding or escaping removed."""
         cell = f"c{column}"
-        if self.cells == "typed":
+        if self.cells == "loose":
             bare = f"regexp_replace({cell}, '{_PADDING}', '', 'g')"
             return f"CASE WHEN regexp_matches({cell}, '{_PADDING}') THEN {bare} ELSE {cell} END"
-        return unguarded(cell) if self.cells == "exported" else cell
+        return unescape_formula(cell) if self.cells == "exported" else cell
 
     def label(self, column: int) -> str:
         return self.names[column] or f"column {column + 1}"
@@ -48,7 +47,7 @@ def cell_names(width: int) -> list[str]:
 
 
 def spool_cells(work: Workspace, rows: Iterable[Sequence[object]], width: int) -> str:
-    """A Table's `rows`, from sequences of line, fault and cells."""
+    """Write rows of line, fault and cells to disk, and return the query for a Table's `rows`."""
     spooled = work.spool(rows, ["line", "fault", *cell_names(width)])
     return f"SELECT * REPLACE (line::BIGINT AS line, nullif(fault, '') AS fault) FROM {spooled}"
 

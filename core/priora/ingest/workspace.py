@@ -14,32 +14,29 @@ import duckdb
 from priora.errors import InvalidInput
 from priora.processors import available_threads
 
+_NO_EXTENSIONS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _MEMORY = "768MB"
 # Every thread of a sort needs its own share of that memory.
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 _ROWS_PER_FETCH = 10_000
 
 
 class Workspace:
+    """A DuckDB connection and a folder for its temporary files."""
+
     def __init__(self, folder: Path) -> None:
         self._files = (folder / str(number) for number in count())
-        self._duck = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "memory_limit": _MEMORY,
-                "temp_directory": str(self.new_file()),
-                "threads": min(available_threads(), _MOST_THREADS),
-            }
-        )
+        spill, threads = str(self.new_file()), min(available_threads(), _MAX_THREADS)
+        limits: dict[str, Any] = {"memory_limit": _MEMORY, "temp_directory": spill, "threads": threads}
+        self._connection = duckdb.connect(config={**_NO_EXTENSIONS, **limits})
         self.run("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
 
     def new_file(self) -> Path:
         return next(self._files)
 
     def run(self, query: str) -> duckdb.DuckDBPyConnection:
-        """The result can be fetched until the next query is run."""
-        return self._duck.execute(query)
+        """Execute a query. Its result can be fetched until the next one is run."""
+        return self._connection.execute(query)
 
     def value(self, query: str) -> Any:
         return self.run(query).fetchall()[0][0]
@@ -57,12 +54,12 @@ class Workspace:
         return read_text(file, names, """delim = ',', quote = '"', escape = '"'""")
 
     def close(self) -> None:
-        self._duck.close()
+        self._connection.close()
 
 
 @contextmanager
 def workspace(parent: Path | None = None, prefix: str = ".priora-") -> Iterator[Workspace]:
-    """Its files go in a new folder under `parent`, by default the system's temporary one."""
+    """Open a workspace in a new folder under `parent`, by default the system's temporary folder."""
     with TemporaryDirectory(dir=parent, prefix=prefix) as folder, closing(Workspace(Path(folder))) as work:
         try:
             yield work
@@ -75,11 +72,12 @@ def workspace(parent: Path | None = None, prefix: str = ".priora-") -> Iterator[
 
 
 def literal(text: str) -> str:
+    """Text as a SQL string expression."""
     return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
 def file_argument(file: Path) -> str:
-    """DuckDB would take brackets in a folder's name for a pattern, and `a=b` for a column."""
+    """A path as arguments to a DuckDB reader, which would take brackets for a glob and `a=b` for a column."""
     return f"{literal(glob.escape(str(file.absolute())))}, hive_partitioning = false"
 
 

@@ -10,7 +10,7 @@ from priora.data.interactions import Interaction
 from priora.errors import InvalidInput
 from priora.export.files import write_rows
 from priora.export.tables import export
-from priora.ingest.writing import EXPORTED
+from priora.ingest.output_files import EXPORT_COLUMNS
 from priora.store import catalogue
 from priora.store.interactions import log
 from priora.store.reading import exports
@@ -26,7 +26,10 @@ TIMES = [None, 0, -1, 1_706_691_600_123_456, 253_402_300_799_999_999, -30 * 10**
 
 
 def everything(store):
-    return {kind: list(map(tuple, exports.read_all(store, kind, list(EXPORTED[kind])))) for kind in EXPORTED}
+    return {
+        kind: list(map(tuple, exports.read_all(store, kind, list(EXPORT_COLUMNS[kind]))))
+        for kind in EXPORT_COLUMNS
+    }
 
 
 @pytest.fixture
@@ -51,7 +54,7 @@ def filled(store):
 def test_an_export_gives_a_new_store_the_same_rows_and_its_own_store_none(
     filled, other_store, tmp_path, suffix
 ):
-    for kind in EXPORTED:
+    for kind in EXPORT_COLUMNS:
         path = tmp_path / f"{kind}.{suffix}"
         count = export(filled, path, kind)
         assert import_file(other_store, path, kind).added == count
@@ -60,7 +63,7 @@ def test_an_export_gives_a_new_store_the_same_rows_and_its_own_store_none(
 
 
 def test_no_cell_of_a_csv_file_is_a_formula(filled, tmp_path):
-    for kind in EXPORTED:
+    for kind in EXPORT_COLUMNS:
         export(filled, tmp_path / "out.csv", kind)
         with (tmp_path / "out.csv").open(newline="") as file:
             cells = [cell for row in csv.reader(file) for cell in row]

@@ -12,7 +12,7 @@ from priora.data.catalogue import Item, User
 from priora.data.interactions import Interaction
 from priora.errors import InvalidInput
 from priora.ingest import loading
-from priora.ingest.importing import Watcher
+from priora.ingest.importing import ProgressListener
 from priora.ingest.options import Options
 from priora.store import catalogue, tables
 from priora.store.interactions import log, positions
@@ -58,7 +58,7 @@ def test_repeat_purchases_are_kept_and_overlapping_files_are_not_doubled(store, 
 
 
 def test_a_large_import_keeps_each_users_rows_in_order(store, load, monkeypatch):
-    monkeypatch.setattr(loading, "_MOST_ROWS_IN_FILE_ORDER", 2)
+    monkeypatch.setattr(loading, "_MAX_ROWS_IN_FILE_ORDER", 2)
     load("user,item,rating\nv,a,5\nu,a,4\nv,a,1\nu,a,2\n")
     assert [(row.user_id, row.rating) for row in stored(store)] == [("u", 4), ("u", 2), ("v", 5), ("v", 1)]
 
@@ -81,7 +81,7 @@ def test_one_bad_value_is_named_and_nothing_is_stored(store, load, field, value)
     assert stored(store) == [] and positions.latest(store) == 0
 
 
-def test_skipped_rows_go_to_a_file_that_can_be_mended_and_imported(store, load, tmp_path):
+def test_skipped_rows_go_to_a_file_that_can_be_corrected_and_imported(store, load, tmp_path):
     rejects = tmp_path / "rejects.csv"
     outcome = load("user;item;stars\nu;a;5\nu;=b;five\n;c;1\n", skip_invalid=True, rejects=rejects)
     assert (outcome.added, outcome.rejected) == (1, 2)
@@ -102,7 +102,7 @@ def test_skipped_rows_go_to_a_file_that_can_be_mended_and_imported(store, load, 
         ('{"user": "u", "item": "a"}\n\n\n', ['{"user": "u", "item": "b"', "[]"]),
     ],
 )
-def test_a_line_that_cannot_be_split_is_kept_whole_and_refused_until_mended(load, tmp_path, good, bad):
+def test_a_line_that_cannot_be_split_is_kept_whole_and_refused_until_corrected(load, tmp_path, good, bad):
     rejects = tmp_path / "rejects.csv"
     load(good + "\n".join(bad), skip_invalid=True, rejects=rejects)
     _, *rows = csv.reader(rejects.read_text().splitlines())
@@ -111,7 +111,7 @@ def test_a_line_that_cannot_be_split_is_kept_whole_and_refused_until_mended(load
         load(rejects.read_text())
 
 
-class AfterFirstCommit(Watcher):
+class AfterFirstCommit(ProgressListener):
     def __init__(self, action):
         self.actions = [action]
 
@@ -126,7 +126,7 @@ def test_an_interrupted_import_shows_nothing_and_can_be_rerun(store, save):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        import_file(store, save(LARGE), watcher=AfterFirstCommit(interrupt))
+        import_file(store, save(LARGE), listener=AfterFirstCommit(interrupt))
     assert stored(store) == []
     assert import_file(store, save(LARGE)).added == 15_000
     with store.read() as connection:
@@ -139,7 +139,7 @@ def test_a_post_in_the_middle_of_an_import_is_stored_and_seen_at_once(store, sav
         log.append(store, [[Interaction("live", "a")]])
         assert stored(store) == [Interaction("live", "a")]
 
-    import_file(store, save(LARGE), watcher=AfterFirstCommit(post))
+    import_file(store, save(LARGE), listener=AfterFirstCommit(post))
     assert len(stored(store)) == 15_001
 
 

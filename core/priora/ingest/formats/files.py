@@ -1,4 +1,4 @@
-"""Opening a file of any supported format, which its first bytes give away."""
+"""Reading a file of any supported format, which is detected from its first bytes."""
 
 import re
 import shutil
@@ -10,24 +10,25 @@ from typing import IO
 from priora.errors import InvalidInput
 from priora.ingest.formats.delimited import read_delimited
 from priora.ingest.formats.structured import read_json, read_parquet
-from priora.ingest.formats.text import ENCODING_ADVICE, Text
+from priora.ingest.formats.text import ENCODING_ADVICE, TextFile
 from priora.ingest.formats.workbook import read_workbook
 from priora.ingest.options import Kind, Options
+from priora.ingest.output_files import STANDARD_STREAM
 from priora.ingest.table import Table
 from priora.ingest.workspace import Workspace
-from priora.ingest.writing import STANDARD_STREAM
 
 _PARQUET, _ZIP, _OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zX", b"\x28\xb5\x2f\xfd")
 
 
 def read_file(work: Workspace, path: Path, kind: Kind, options: Options) -> Table:
+    """Read a file, compressed or not, into a table. The path `-` is standard input."""
     file = _unpack(work, path)
     if _magic(file) == _PARQUET:
         return read_parquet(work, file)
     if _magic(file) in (_ZIP, _OLD_EXCEL):
         return read_workbook(work, file, kind, options)
-    text = Text(file, options.encoding)
+    text = TextFile(file, options.encoding)
     opening = next(text.blocks(any_length=True), "").lstrip()
     if not opening:
         raise InvalidInput("the file is empty")
@@ -41,7 +42,7 @@ def read_file(work: Workspace, path: Path, kind: Kind, options: Options) -> Tabl
 
 
 def _unpack(work: Workspace, path: Path) -> Path:
-    """A plain copy, which can be read more than once and does not change meanwhile."""
+    """An uncompressed copy of the file, which can be read more than once and does not change meanwhile."""
     try:
         with sys.stdin.buffer if path == STANDARD_STREAM else path.open("rb") as stream:
             file = _copy(work, stream)

@@ -15,14 +15,10 @@ Rows = Iterable[Sequence[object]]
 
 _ROWS_PER_FETCH = 10_000
 _CONNECT_SECONDS = 10
-_DRIVERS = {
-    "postgresql": "postgresql+psycopg",
-    "postgres": "postgresql+psycopg",
-    "mysql": "mysql+pymysql",
-    "mariadb": "mysql+pymysql",
-}
+_POSTGRES, _MYSQL = "postgresql+psycopg", "mysql+pymysql"
+_DRIVERS = {"postgresql": _POSTGRES, "postgres": _POSTGRES, "mysql": _MYSQL, "mariadb": _MYSQL}
 _EXTRAS = {"postgresql": "postgres", "mysql": "mysql"}
-_SET_UP = {
+_READ_ONLY_SETUP = {
     "postgresql": ["SET TRANSACTION READ ONLY"],
     "mysql": ["SET time_zone = '+00:00'", "SET SESSION TRANSACTION READ ONLY", "START TRANSACTION READ ONLY"],
     "sqlite": ["PRAGMA query_only = ON"],
@@ -40,11 +36,11 @@ def read_query(work: Workspace, url: str, query: str) -> Table:
 
 @contextmanager
 def run_query(url: str, query: sa.Executable) -> Iterator[tuple[list[str], Rows]]:
-    """The columns' names and a stream of rows, read-only. No message shows the URL or its password."""
+    """Run a query read-only, and yield its column names and a stream of rows. No error shows the URL."""
     engine = _create_engine(url)
     try:
         with _connect(engine) as connection:
-            for statement in _SET_UP[engine.dialect.name]:
+            for statement in _READ_ONLY_SETUP[engine.dialect.name]:
                 connection.exec_driver_sql(statement)
             with connection.execute(query, execution_options={"yield_per": _ROWS_PER_FETCH}) as result:
                 if not result.returns_rows:
@@ -58,7 +54,7 @@ def run_query(url: str, query: sa.Executable) -> Iterator[tuple[list[str], Rows]
 
 
 def as_statement(query: str) -> sa.TextClause:
-    """The user's text as it is: a colon in it marks no parameter."""
+    """The user's SQL as a statement, in which a colon marks no parameter."""
     return sa.text(query.strip().removesuffix(";").replace(":", r"\:") + "\n")
 
 
@@ -79,10 +75,8 @@ def _create_engine(text: str) -> sa.Engine:
         return sa.create_engine("sqlite://", creator=lambda: _open_sqlite(file))
     if url.get_backend_name() not in _DRIVERS or "@" in (url.host or ""):
         raise InvalidInput(_URL_ADVICE)
-    url = url.set(
-        drivername=_DRIVERS[url.get_backend_name()],
-        query={"connect_timeout": str(_CONNECT_SECONDS), **url.query},
-    )
+    query = {"connect_timeout": str(_CONNECT_SECONDS), **url.query}
+    url = url.set(drivername=_DRIVERS[url.get_backend_name()], query=query)
     try:
         return sa.create_engine(url, hide_parameters=True)
     except ImportError:

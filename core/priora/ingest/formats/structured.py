@@ -1,35 +1,33 @@
-"""JSON and Parquet, whose columns have names and types."""
+"""Reading JSON and Parquet, whose columns have names and types."""
 
 from pathlib import Path
 
 import duckdb
 
 from priora.errors import InvalidInput
-from priora.ingest.formats.text import Text
-from priora.ingest.table import MOST_COLUMNS, Table, cell_names
+from priora.ingest.formats.text import TextFile
+from priora.ingest.table import MAX_COLUMNS, Table, cell_names
 from priora.ingest.workspace import Workspace, file_argument, first_line, literal
 
 # A column of IDs with a gap in it comes out of a data frame as 17850.0.
 _WITHOUT_POINT_ZERO = r"regexp_replace({}, '^(-?\d{{1,15}})\.0+$', '\1')"
 
 
-def read_json(work: Workspace, text: Text, is_array: bool) -> Table:
-    """JSON Lines, or one array of objects."""
+def read_json(work: Workspace, text: TextFile, is_array: bool) -> Table:
+    """Read JSON Lines, or one array of objects. Each key becomes a column."""
     file = text.save(work, text.blocks(any_length=is_array), blank_line="" if is_array else "{}")
     form = "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
-    objects = (
-        f"(SELECT row_number() OVER () AS line, json FROM read_json_objects({file_argument(file)}, {form}))"
-    )
-    shapes = (
-        f"SELECT json_keys(json) AS keys FROM {objects} WHERE json NOT NULL GROUP BY keys ORDER BY min(line)"
-    )
+    source = f"read_json_objects({file_argument(file)}, {form})"
+    objects = f"(SELECT row_number() OVER () AS line, json FROM {source})"
+    shapes = f"""SELECT json_keys(json) AS keys FROM {objects}
+        WHERE json NOT NULL GROUP BY keys ORDER BY min(line)"""
     try:
         keys = list(dict.fromkeys(key for (shape,) in work.stream(shapes) for key in shape))
     except duckdb.InvalidInputException:
         raise InvalidInput("the file begins like a JSON array but is not valid JSON") from None
-    if not 0 < len(keys) <= MOST_COLUMNS:
+    if not 0 < len(keys) <= MAX_COLUMNS:
         raise InvalidInput(
-            f"JSON must be one object a line or an array of objects, with 1 to {MOST_COLUMNS:,} keys"
+            f"JSON must be one object a line or an array of objects, with 1 to {MAX_COLUMNS:,} keys"
         )
     pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
     parts = [f"parts[{at + 1}]" for at in range(len(keys))]
@@ -43,9 +41,8 @@ def read_json(work: Workspace, text: Text, is_array: bool) -> Table:
         FROM (SELECT *, json_extract(json, [{pointers}]) AS parts FROM {objects})"""
     unfit = [rf"""NOT regexp_matches({part}, '^("|null$|-?\d+(\.0+)?$)')""" for part in parts]
     description, unit = ("a JSON array", "object") if is_array else ("JSON Lines", "line")
-    return Table(
-        rows, keys, description, unit=unit, unfit_for_id=unfit, lines=tuple if is_array else text.lines
-    )
+    lines = tuple if is_array else text.lines
+    return Table(rows, keys, description, unit=unit, unfit_for_id=unfit, lines=lines)
 
 
 def read_parquet(work: Workspace, file: Path) -> Table:
@@ -56,13 +53,11 @@ def read_parquet(work: Workspace, file: Path) -> Table:
         cause = first_line(error).replace(str(file), "")
         raise InvalidInput(f"the Parquet file is damaged or cut short ({cause})") from None
     names = cell_names(len(schema))
-    cells = (
-        f"coalesce({_as_text(name, kind)}, '') AS {name}"
-        for name, (_, kind) in zip(names, schema, strict=True)
-    )
+    types = {name: kind for name, (_, kind) in zip(names, schema, strict=True)}
+    cells = (f"coalesce({_as_text(name, kind)}, '') AS {name}" for name, kind in types.items())
     rows = f"""SELECT row_number() OVER () AS line, NULL::TEXT AS fault, {", ".join(cells)}
         FROM {source} AS parquet({", ".join(names)})"""
-    unfit = [_unfit_for_id(name, kind) for name, (_, kind) in zip(names, schema, strict=True)]
+    unfit = [_unfit_for_id(name, kind) for name, kind in types.items()]
     return Table(rows, [name for name, _ in schema], "Parquet", unit="row", unfit_for_id=unfit)
 
 

@@ -1,4 +1,4 @@
-"""A file's text, in the encoding that the user names."""
+"""Reading a text file by lines or in blocks."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,34 +11,36 @@ from typing import TextIO
 from priora.errors import InvalidInput
 from priora.ingest.workspace import Workspace
 
-LONGEST_LINE = 1_000_000
-_BLOCK = 1 << 18
+MAX_LINE_LENGTH = 1_000_000
+_BLOCK_CHARACTERS = 1 << 18
 _BLANK_LINE = re.compile(r"^[ \t]*(?=\n)", re.MULTILINE)
 ENCODING_ADVICE = "name its encoding with --encoding, such as cp1252, latin-1, shift_jis or utf-16"
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
+    """A text file in the encoding that the user named. It can be read more than once."""
+
     path: Path
     encoding: str
 
     def lines(self) -> Iterator[str]:
-        """With their own line endings, which a quoted cell may hold."""
+        """The lines with their original endings, which a quoted cell may contain."""
         with self._open(newline="") as stream:
-            yield from map(_short_enough, iter(partial(stream.readline, LONGEST_LINE), ""))
+            yield from map(_check_length, iter(partial(stream.readline, MAX_LINE_LENGTH), ""))
 
     def blocks(self, skip: int = 0, any_length: bool = False) -> Iterator[str]:
-        """Many lines at a time, each ended by a line feed."""
+        """The text after `skip` lines, many lines at a time, with line feeds for line endings."""
         with self._open(newline=None) as stream:
             for _ in range(skip):
                 stream.readline()
-            while block := stream.read(_BLOCK):
-                rest = stream.readline(LONGEST_LINE)
-                yield block + (rest if any_length else _short_enough(rest))
+            while block := stream.read(_BLOCK_CHARACTERS):
+                rest = stream.readline(MAX_LINE_LENGTH)
+                yield block + (rest if any_length else _check_length(rest))
 
     @staticmethod
     def save(work: Workspace, blocks: Iterable[str], blank_line: str) -> Path:
-        """As UTF-8 for DuckDB, which would skip blank lines and so lose count of them."""
+        """Write blocks as UTF-8 for DuckDB. Blank lines are replaced, or it would skip them and miscount."""
         file = work.new_file()
         with file.open("w", encoding="utf-8", newline="") as stream:
             for block in blocks:
@@ -58,7 +60,7 @@ class Text:
             raise InvalidInput(f"--encoding {self.encoding} is not a known text encoding") from error
 
 
-def _short_enough(line: str) -> str:
-    if len(line) >= LONGEST_LINE:
-        raise InvalidInput(f"the file has a line of {LONGEST_LINE:,} characters or more")
+def _check_length(line: str) -> str:
+    if len(line) >= MAX_LINE_LENGTH:
+        raise InvalidInput(f"the file has a line of {MAX_LINE_LENGTH:,} characters or more")
     return line

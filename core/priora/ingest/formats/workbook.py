@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Reading Excel and OpenDocument workbooks."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -26,13 +26,13 @@ def read_workbook(work: Workspace, file: Path, kind: Kind, options: Options) -> 
         header.names or [""] * sheet.width,
         f"sheet {sheet.name!r}, {where}",
         has_header=bool(header.names),
-        cells="typed",
+        cells="loose",
         unit="row",
     )
 
 
 def _choose_sheet(book: CalamineWorkbook, kind: Kind, options: Options) -> tuple[CalamineSheet, Header]:
-    """The one that is named, or the only one with data, or the only one with the right columns."""
+    """The sheet that is named, or the only one with data, or the only one with the right columns."""
     advice = f"choose one of {', '.join(map(repr, book.sheet_names))} with --sheet"
     if options.sheet not in (None, *book.sheet_names):
         raise InvalidInput(f"the workbook has no sheet {options.sheet!r}; {advice}")
@@ -51,6 +51,6 @@ def _choose_sheet(book: CalamineWorkbook, kind: Kind, options: Options) -> tuple
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
-    """From the sheet's first row, so that numbers match the margin's, and its first used column."""
+    """The cells as text, from the first used column and from row 1, so that row numbers match the sheet's."""
     for row in sheet.iter_rows():
         yield list(map(as_text, row[-sheet.width :]))

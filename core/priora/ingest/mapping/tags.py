@@ -1,4 +1,4 @@
-"""Tags from lists, attributes, flags and words."""
+"""Parsing tags from columns of lists, attributes, true-or-false flags and free text."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from priora.data import fields
-from priora.ingest import names
+from priora.ingest.column_names import TAG_LISTS, normalise
 
 _SEPARATORS = "|;,"
 _FLAG_VALUES = {"": False, "0": False, "false": False, "1": True, "true": True}
@@ -17,7 +17,7 @@ _NO_TAG = "(no genres listed)"  # MovieLens
 class TagParser:
     """Turns a JSON array of a row's cells, the tag columns and then the word columns, into its tags."""
 
-    def __init__(self, columns: Sequence[str], rows: Iterable[str], separator: str | None) -> None:
+    def __init__(self, columns: Sequence[str], separator: str | None, rows: Iterable[str]) -> None:
         self._columns = columns
         self._is_flag = [len(columns) > 1] * len(columns)
         self._separators = [set[str]() for _ in columns]
@@ -38,7 +38,7 @@ class TagParser:
 
     def _tags(self, at: int, cell: str) -> list[object]:
         column = self._columns[at]
-        is_list = names.simplify(column) in names.TAG_LISTS
+        is_list = normalise(column) in TAG_LISTS
         if self._is_flag[at] and not is_list:
             return [column] if _FLAG_VALUES[cell.lower()] else []
         values = self._split(at, cell)

@@ -1,4 +1,4 @@
-"""Dates and times as files spell them."""
+"""Parsing dates and times, and detecting a column's format."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -21,11 +21,12 @@ _DATE_AND_TIME = re.compile(
 )
 _EXCEL_1970 = 25_569
 _LIKELY_EXCEL_DAYS = range(32_874, 54_790)  # 1990 to 2049
+_FORMAT_ADVICE = "--time-format is dmy, mdy, ymd, epoch, excel or a pattern such as '%d.%m.%Y %Hh%M'"
 _UNREADABLE = "is not a time; use ISO 8601 or epoch (milli)seconds, or describe it with --time-format"
 
 
-def usual_time(text: str, time_format: str | None) -> str:
-    """SQL for the spellings that need no second look, and NULL for the rest."""
+def fast_sql(text: str, time_format: str | None) -> str:
+    """SQL that parses the unambiguous forms, epoch times and ISO 8601, and gives NULL for the rest."""
     if time_format not in (None, "epoch", *_ORDERS):
         return "NULL::BIGINT"
     iso = f"regexp_full_match({text}, '{fields.ISO_8601}') AND {text} BETWEEN '1900' AND '9999'"
@@ -41,15 +42,13 @@ def usual_time(text: str, time_format: str | None) -> str:
 def time_parser(texts: Iterable[str], time_format: str | None) -> Callable[[str], int]:
     """A parser for a column that holds these texts. It refuses a column that can be read in two ways."""
     if time_format is None:
-        time_format = _only_format(texts)
+        time_format = _detect_format(texts)
     elif time_format not in (*_ORDERS, "epoch", "excel") and "%" not in time_format:
-        raise InvalidInput(
-            "--time-format is dmy, mdy, ymd, epoch, excel or a pattern such as '%d.%m.%Y %Hh%M'"
-        )
+        raise InvalidInput(_FORMAT_ADVICE)
     return partial(_parse, time_format=time_format)
 
 
-def _only_format(texts: Iterable[str]) -> str:
+def _detect_format(texts: Iterable[str]) -> str:
     numbers, compact, serial, example = 0, 0, 0, ""
     dates: dict[str, dict[str, str]] = {}  # how each order reads each date
     for text in texts:
@@ -108,7 +107,7 @@ def _as_iso(text: str, order: str) -> str:
 
 @lru_cache(maxsize=100_000)
 def _date(text: str, order: str) -> str | None:
-    """A year of four digits at the start, or a month's name, leaves no doubt about the order."""
+    """A date in ISO form, or None. A leading four-digit year or a month's name overrides `order`."""
     spaced = " ".join(re.findall(r"[0-9]+|[A-Z]+", text))
     if re.fullmatch(r"\d{8}", spaced):
         patterns = ["%Y%m%d"]

@@ -1,6 +1,6 @@
-"""From a cell's text to a field's value.
+"""Parsing a cell's text into a field's value.
 
-SQL takes the usual spellings at full speed. Python then sees each other distinct text once, and reads it or
+SQL parses the common forms at full speed. Python then sees each other distinct text once, and reads it or
 says what is wrong with it.
 """
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from priora.data import fields
 from priora.errors import InvalidInput
 from priora.ingest.mapping import times
-from priora.ingest.mapping.columns import Columns
+from priora.ingest.mapping.columns import ColumnMap
 from priora.ingest.mapping.tags import TagParser
 from priora.ingest.options import Options
 from priora.ingest.table import Table
@@ -30,42 +30,40 @@ _OTHER_MARK = {".": ",", ",": "."}
 _THOUSANDS = r"[+-]?[1-9][0-9]{{0,2}}(\{0}[0-9]{{3}})+(\{1}[0-9]*)?"
 
 
-class Reading(NamedTuple):
-    type: str
-    usual: str  # SQL for the value, or NULL to leave the text to Python
-    parser: Callable[[Iterable[str]], Parser]  # given every text that was left
+class FieldReader(NamedTuple):
+    """How to turn one field's text into its value."""
+
+    sql_type: str
+    fast_sql: str  # gives the value, or NULL to leave the text to Python
+    make_parser: Callable[[Iterable[str]], Parser]  # is given every text that was left
 
 
-def reading(field: str, table: Table, chosen: Columns, options: Options) -> Reading:
-    """How to read a field from the SQL column FIELD_text."""
-    text, typed = f"{field}_text", table.cells == "typed"
+def field_reader(field: str, table: Table, mapping: ColumnMap, options: Options) -> FieldReader:
+    """The reader for a field, whose text is in the SQL column FIELD_text."""
+    text = f"{field}_text"
     match field:
         case "tags":
-            labels = [table.label(column) for column in chosen.tags]
-            return Reading("TEXT", "NULL::TEXT", partial(TagParser, labels, separator=options.tag_separator))
+            labels = [table.label(column) for column in mapping.tags]
+            return FieldReader("TEXT", "NULL::TEXT", partial(TagParser, labels, options.tag_separator))
         case "rating":
-            return Reading(
-                "DOUBLE", _usual_rating(text, options.decimal_mark), partial(_rating_parser, options)
-            )
+            fast_sql = _rating_sql(text, options.decimal_mark)
+            return FieldReader("DOUBLE", fast_sql, partial(_rating_parser, options))
         case "timestamp" | "expires_at":
-            return Reading(
-                "BIGINT", times.usual_time(text, options.time_format), partial(_time_parser, options)
-            )
+            fast_sql = times.fast_sql(text, options.time_format)
+            return FieldReader("BIGINT", fast_sql, partial(_time_parser, options))
         case "hidden" | "available":
-            return Reading("BOOLEAN", "NULL::BOOLEAN", lambda _: _parse_boolean)
+            return FieldReader("BOOLEAN", "NULL::BOOLEAN", lambda _: _parse_boolean)
         case "title":
-            fits = (
-                f"length({text}) BETWEEN 1 AND {fields.MAX_TITLE_CHARACTERS} AND NOT contains({text}, chr(0))"
-            )
-            return Reading("TEXT", f"CASE WHEN {fits} THEN {text} END", lambda _: fields.parse_title)
+            longest = fields.MAX_TITLE_CHARACTERS
+            fits = f"length({text}) BETWEEN 1 AND {longest} AND NOT contains({text}, chr(0))"
+            return FieldReader("TEXT", f"CASE WHEN {fits} THEN {text} END", lambda _: fields.parse_title)
     unusual = rf"[{fields.CONTROL_CHARACTERS}]|\+"
     fits = f"strlen({text}) BETWEEN 1 AND {fields.MAX_ID_BYTES} AND NOT regexp_matches({text}, '{unusual}')"
-    return Reading(
-        "TEXT", f"CASE WHEN {fits} THEN {text} END", lambda _: _parse_typed_id if typed else fields.parse_id
-    )
+    parse_id = _parse_loose_id if table.cells == "loose" else fields.parse_id
+    return FieldReader("TEXT", f"CASE WHEN {fits} THEN {text} END", lambda _: parse_id)
 
 
-def _parse_typed_id(text: str) -> str:
+def _parse_loose_id(text: str) -> str:
     if re.fullmatch(_ROUNDED_BY_SPREADSHEET, text):
         raise ValueError("is a long number that a spreadsheet has rounded; save the column as text")
     return fields.parse_id(text)
@@ -83,8 +81,8 @@ def _time_parser(options: Options, texts: Iterable[str]) -> Parser:
     return lambda text: None if text.lower() in _ABSENT else parse(text)
 
 
-def _usual_rating(text: str, decimal_mark: str | None) -> str:
-    """1.234 is left out, since in a column with decimal commas it may be a thousand and more."""
+def _rating_sql(text: str, decimal_mark: str | None) -> str:
+    """SQL that parses plain numbers. It leaves 1.234, which is 1234 in a column with decimal commas."""
     pattern = r"-?\d{1,20}" if decimal_mark == "," else r"-?\d{1,20}(\.\d\d?|\.\d{4,30})?"
     return f"CASE WHEN regexp_full_match({text}, '{pattern}') THEN {text}::DOUBLE END"
 
@@ -96,7 +94,7 @@ def _rating_parser(options: Options, texts: Iterable[str]) -> Parser:
 
 
 def _decimal_mark(texts: Iterable[str]) -> str:
-    """A comma where some number shows it to be one. The other mark before three digits is then in doubt."""
+    """A column's decimal mark: a point, unless a number shows it to be a comma. Ambiguity is refused."""
     mark, doubtful = ".", {}
     for text in texts:
         if either := re.fullmatch(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}", text):

@@ -1,4 +1,4 @@
-"""Rows to CSV, TSV, JSON or Parquet. The file appears whole or not at all."""
+"""The files that Priora writes and can import again: their columns, formula escaping and atomic writing."""
 
 import os
 import shutil
@@ -11,11 +11,11 @@ from typing import Literal
 from priora.errors import InvalidInput
 from priora.ingest.workspace import Workspace, literal
 
-Type = Literal["text", "integer", "number", "boolean", "time", "tags", "vector"]
-"""A time is given in microseconds, and tags and vectors as JSON text."""
+ColumnType = Literal["text", "integer", "number", "boolean", "time", "tags", "vector"]
+"""The type of an output column. A time is given in microseconds, and tags and vectors as JSON text."""
 
 STANDARD_STREAM = Path("-")
-EXPORTED: Mapping[str, Mapping[str, Type]] = {
+EXPORT_COLUMNS: Mapping[str, Mapping[str, ColumnType]] = {
     "interactions": {
         "user_id": "text",
         "item_id": "text",
@@ -34,44 +34,43 @@ _FORMULA = r"''*(\s*[=+\-@]|[\t\r])"
 
 
 def write_csv(work: Workspace, path: Path, header: Sequence[str], query: str) -> None:
-    """For a query of text columns, under names that may repeat."""
-    names = ", ".join(f"{guarded(literal(name))} AS c{at}" for at, name in enumerate(header))
-    cells = ", ".join(guarded(f"nullif(#{at + 1}, '')") for at in range(len(header)))
-    folder_of(path)
-    copy_to_file(
-        work, f"SELECT {names} UNION ALL SELECT {cells} FROM ({query})", path, "FORMAT csv, HEADER false"
-    )
+    """Write a query of text columns as CSV, under a header whose names may repeat."""
+    names = ", ".join(f"{escape_formula(literal(name))} AS c{at}" for at, name in enumerate(header))
+    cells = ", ".join(escape_formula(f"nullif(#{at + 1}, '')") for at in range(len(header)))
+    with_header = f"SELECT {names} UNION ALL SELECT {cells} FROM ({query})"
+    staging_folder(path)  # refuses a bad path before the query runs
+    copy_to_file(work, with_header, path, "FORMAT csv, HEADER false")
 
 
-def guarded(text: str) -> str:
+def escape_formula(text: str) -> str:
     """SQL that keeps a spreadsheet from running text as a formula."""
     is_formula = rf"regexp_matches({text}, '^{_FORMULA}') AND NOT regexp_full_match({text}, '-\d+(\.\d+)?')"
     return f"CASE WHEN {is_formula} THEN '''' || {text} ELSE {text} END"
 
 
-def unguarded(text: str) -> str:
+def unescape_formula(text: str) -> str:
     return f"CASE WHEN regexp_matches({text}, '^''{_FORMULA}') THEN {text}[2:] ELSE {text} END"
 
 
-def is_our_header(header: Sequence[str]) -> bool:
-    return list(header[:2]) == REJECTS_HEADER or list(header) in map(list, EXPORTED.values())
+def is_priora_header(header: Sequence[str]) -> bool:
+    """Whether this is the header of an export or of a rejects file."""
+    return list(header[:2]) == REJECTS_HEADER or list(header) in map(list, EXPORT_COLUMNS.values())
 
 
-def folder_of(path: Path) -> Path | None:
-    """Where the file can be prepared and then renamed, unless it is a stream."""
+def staging_folder(path: Path) -> Path | None:
+    """The folder in which to prepare a file for an atomic rename, or None if the path is a stream."""
     if path.is_dir() or not path.parent.is_dir():
-        raise InvalidInput(
-            f"cannot write {path}: {'it is a' if path.is_dir() else 'there is no such'} folder"
-        )
-    return (
-        None if path == STANDARD_STREAM or (path.exists() and not path.is_file()) else path.resolve().parent
-    )
+        cause = "it is a folder" if path.is_dir() else "there is no such folder"
+        raise InvalidInput(f"cannot write {path}: {cause}")
+    is_stream = path == STANDARD_STREAM or (path.exists() and not path.is_file())
+    return None if is_stream else path.resolve().parent
 
 
 def copy_to_file(work: Workspace, query: str, path: Path, options: str) -> int:
+    """Write a query's rows with DuckDB's COPY and return the count. A file appears whole or not at all."""
     file = work.new_file()
     count: int = work.value(f"COPY ({query}) TO {literal(str(file))} ({options})")
-    if folder_of(path):
+    if staging_folder(path):
         with file.open("rb") as written:
             os.fsync(written.fileno())
         shutil.move(file, path.resolve())

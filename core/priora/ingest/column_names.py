@@ -1,4 +1,4 @@
-"""What people call each column."""
+"""The column names by which each field is recognised, and the column order of files with no header."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from priora.ingest.options import Kind
 
 Tiers = Sequence[frozenset[str]]
-"""Names from the surest to the vaguest. Two columns in the first tier that matches are an ambiguity."""
+"""Sets of names, the most specific first. Two columns in the first set that matches are ambiguous."""
 
 
 def _words(words: str, endings: str = "") -> frozenset[str]:
@@ -20,12 +20,13 @@ _ITEMS = (
 _ID = "id no number code key uuid"
 _USER_ID = _words(_USERS, _ID) | _words("uid")
 _ITEM_ID = _words(_ITEMS, _ID) | _words("iid sku skuid stockcode asin isbn")
-_HAPPENINGS = (
+_EXPIRY = _words("expires expiry expiration closing", "at on date time") | _words("expires expiry")
+_EVENTS = (
     "event interaction action invoice order ordered purchase purchased transaction review rating rated"
     " view viewed click clicked applied occurred created"
 )
 
-FIELDS: Mapping[Kind, Mapping[str, Tiers]] = {
+ALIASES: Mapping[Kind, Mapping[str, Tiers]] = {
     "interactions": {
         "user_id": [_USER_ID, _words(_USERS), _words("username")],
         "item_id": [_ITEM_ID, _words(_ITEMS)],
@@ -34,7 +35,7 @@ FIELDS: Mapping[Kind, Mapping[str, Tiers]] = {
         "timestamp": [
             _words("timestamp"),
             _words("time date datetime ts epoch unixtime unixtimestamp timestampms unixreviewtime when")
-            | _words(_HAPPENINGS, "at on date time datetime timestamp ts"),
+            | _words(_EVENTS, "at on date time datetime timestamp ts"),
             _words("created updatedat"),
         ],
         "event_id": [_words("eventid interactionid")],
@@ -44,20 +45,14 @@ FIELDS: Mapping[Kind, Mapping[str, Tiers]] = {
         "title": [_words("title") | _words(_ITEMS, "title name"), _words("name"), _words("description")],
         "hidden": [_words("hidden ishidden")],
         "available": [_words("available isavailable active isactive visible isvisible instock")],
-        "expires_at": [
-            _words("expires expiry expiration closing", "at on date time") | _words("expires expiry")
-        ],
+        "expires_at": [_EXPIRY],
     },
     "users": {"user_id": [_USER_ID, _words("id"), _words(_USERS), _words("username")]},
 }
-REQUIRED = ("user_id", "item_id")
+ID_FIELDS = ("user_id", "item_id")
 
 TAG_LISTS = _words("tags tag genres genre categories category keywords skills labels interests")
-TAG_ATTRIBUTES: Mapping[Kind, frozenset[str]] = {
-    "interactions": frozenset(),
-    "items": frozenset(),
-    "users": _words("age agegroup gender occupation segment country"),
-}
+USER_ATTRIBUTES = _words("age agegroup gender occupation segment country")
 
 FLAGS = {
     "user_id": "--user-column",
@@ -80,27 +75,17 @@ BY_POSITION: Mapping[Kind, Sequence[str]] = {
 
 MOVIELENS_GENRES = (
     *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary", "Drama"),
-    *(
-        "Fantasy",
-        "Film-Noir",
-        "Horror",
-        "Musical",
-        "Mystery",
-        "Romance",
-        "Sci-Fi",
-        "Thriller",
-        "War",
-        "Western",
-    ),
+    *("Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller", "War"),
+    "Western",
 )
 # These files have no header; their READMEs give the columns. The keys are kind, delimiter and width.
-MOVIELENS: Mapping[tuple[Kind, str, int], Sequence[str]] = {
+MOVIELENS_HEADERS: Mapping[tuple[Kind, str, int], Sequence[str]] = {
     ("items", "|", 24): ("movie id", "movie title", "release", "video release", "URL", *MOVIELENS_GENRES),
     ("users", "|", 5): ("user id", "age", "gender", "occupation", "zip code"),
     ("users", "::", 5): ("user id", "gender", "age", "occupation", "zip code"),
 }
 
 
-def simplify(name: str) -> str:
-    """`User ID`, `userId` and `user_id (required)` are one name."""
+def normalise(name: str) -> str:
+    """A name's form for comparison, in which `User ID`, `userId` and `user_id (required)` are equal."""
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name).casefold()
