@@ -1,4 +1,4 @@
-"""What commands share. Results go to standard output, and everything else to standard error."""
+"""Options and output that commands share. Results go to standard output, the rest to standard error."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,9 +11,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from priora import clock
+from priora.config.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from priora.config.settings import Settings
     from priora.store.database import Store
 
 # Markup is off so that users' text, such as an ID of "[red]", stays text.
@@ -25,9 +25,8 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JS
 
 
 @contextmanager
-def deployment(**flags: Any) -> Iterator[tuple["Settings", "Store"]]:
-    """The settings, with these flags on top, and the store that they name."""
-    from priora.config.settings import load_settings
+def deployment(**flags: Any) -> Iterator[tuple[Settings, "Store"]]:
+    """Load the settings, with these flags on top, and open their store."""
     from priora_migrations import open_store
 
     settings = load_settings(**flags)
@@ -36,10 +35,9 @@ def deployment(**flags: Any) -> Iterator[tuple["Settings", "Store"]]:
 
 
 def progress_bar() -> Progress:
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    return Progress(
-        *columns, TimeElapsedColumn(), console=stderr, transient=True, disable=not stderr.is_terminal
-    )
+    label = TextColumn("{task.description}", markup=False)
+    columns = label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
 
 
 def format_time(microseconds: int | None) -> str:
@@ -55,6 +53,5 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for row in rows:
         table.add_row(*("" if cell is None else str(cell) for cell in row))
     # In a pipe there is no width to fit, and a wrapped row is hard to grep.
-    Console(markup=False, highlight=False, emoji=False, width=None if stdout.is_terminal else 10_000).print(
-        table
-    )
+    width = None if stdout.is_terminal else 10_000
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)

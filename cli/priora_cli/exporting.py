@@ -1,4 +1,4 @@
-"""priora export and its relatives, backup and restore."""
+"""The `priora export` commands, `priora backup` and `priora restore`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,13 +11,8 @@ from priora_cli.console import ModelOption, deployment, stderr, stdout
 
 app = typer.Typer()
 
-File = Annotated[
-    Path,
-    typer.Argument(
-        metavar="FILE",
-        help="Its suffix gives the format: .csv, .tsv, .jsonl or .parquet. - is standard output.",
-    ),
-]
+_FILE_HELP = "Its suffix gives the format: .csv, .tsv, .jsonl or .parquet. - is standard output."
+File = Annotated[Path, typer.Argument(metavar="FILE", help=_FILE_HELP)]
 Format = Annotated[
     str | None, typer.Option("--format", metavar="FORMAT", help="The format, whatever the suffix.")
 ]

@@ -1,7 +1,6 @@
 """An import's progress: a bar on a terminal, and a line now and then in a log."""
 
 import time
-from typing import Self
 
 from rich.console import Console
 
@@ -11,21 +10,17 @@ from priora_cli.console import progress_bar, stderr
 _SECONDS_BETWEEN_LINES = 2
 
 
-class Terminal(ProgressListener):
+class ConsoleProgress(ProgressListener):
+    """Prints an import's messages to `results`, and its progress to standard error."""
+
     def __init__(self, results: Console) -> None:
         self._results = results
         self._bar = progress_bar()
         self._task = self._bar.add_task("", total=None)
         self._last_line = time.monotonic()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._hide_bar()
-
     def message(self, line: str) -> None:
-        self._hide_bar()
+        self.close()
         self._results.print(line)
 
     def progress(self, stage: str, done: int = 0, total: int | None = None) -> None:
@@ -36,6 +31,7 @@ class Terminal(ProgressListener):
             stderr.print(f"{stage}: {done:,} of {total:,} ({done / total:.0%})" if total else stage)
             self._last_line = time.monotonic()
 
-    def _hide_bar(self) -> None:
+    def close(self) -> None:
+        """Hide the bar. More progress shows it again."""
         if self._bar.live.is_started:
             self._bar.stop()

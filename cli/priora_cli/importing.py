@@ -1,5 +1,6 @@
-"""priora import, import-items, import-users and pull."""
+"""The `priora import` commands and `priora pull`."""
 
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,16 +22,16 @@ def _option(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text, show_default=False)
 
 
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
 def _column(name: str, content: str) -> Any:
     return _option(f"--{name}-column", "COLUMN", f"The column of {content}.")
 
 
-File = Annotated[
-    Path | None,
-    typer.Argument(
-        metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx, compressed or not; - is standard input."
-    ),
-]
+_FILE_HELP = "CSV, TSV, JSON Lines, Parquet or xlsx, compressed or not; - is standard input."
+File = Annotated[Path | None, typer.Argument(metavar="FILE", help=_FILE_HELP)]
 Url = Annotated[
     str | None, _option("--from", "URL", "A PostgreSQL, MySQL or SQLite database to read instead.")
 ]
@@ -46,22 +47,16 @@ Exclude = Annotated[
 ]
 Encoding = Annotated[str, _option("--encoding", "NAME", "The text's encoding, if it is not UTF-8.")]
 Delimiter = Annotated[str | None, _option("--delimiter", "TEXT", r"What parts the columns; \t is a tab.")]
-HasHeader = Annotated[
-    bool | None, typer.Option("--header/--no-header", help="Whether a row names the columns.")
-]
+HasHeader = Annotated[bool | None, _flag("--header/--no-header", "Whether a row names the columns.")]
 Sheet = Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook.")]
 TimeFormat = Annotated[
     str | None, _option("--time-format", "FORMAT", "dmy, mdy, ymd, epoch, excel, or a strptime pattern.")
 ]
-SkipInvalid = Annotated[
-    bool, typer.Option("--skip-invalid", help="Import the good rows and write the rest to a file.")
-]
+SkipInvalid = Annotated[bool, _flag("--skip-invalid", "Import the good rows and write the rest to a file.")]
 Rejects = Annotated[
     Path | None, _option("--rejects", "FILE", "That file; by default NAME.rejects.csv, here.")
 ]
-DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Show how the data would be read, and store nothing.")
-]
+DryRun = Annotated[bool, _flag("--dry-run", "Show how the data would be read, and store nothing.")]
 
 
 @app.command("import")
@@ -146,7 +141,7 @@ def import_users(
 @app.command()
 def pull(
     names: Annotated[list[str] | None, typer.Argument(metavar="[SOURCE]...", help="By default, all.")] = None,
-    from_start: Annotated[bool, typer.Option("--from-start", help="Read everything again.")] = False,
+    from_start: Annotated[bool, _flag("--from-start", "Read everything again.")] = False,
 ) -> None:
     """Import what is new in the sources that priora.toml declares."""
     from priora.ingest import sources
@@ -160,9 +155,8 @@ def pull(
         for name in names or settings.sources:
             source = settings.sources[name]
             try:
-                stdout.print(
-                    f"{name}: {_describe(source.kind, sources.pull(store, name, source, from_start))}"
-                )
+                outcome = sources.pull(store, name, source, from_start)
+                stdout.print(f"{name}: {_describe(source.kind, outcome)}")
             except PrioraError as error:
                 stderr.print(f"Error: source {name}: {error}")
                 failed = True
@@ -170,20 +164,14 @@ def pull(
 
 
 def _import(
-    kind: Kind,
-    file: Path | None,
-    url: str | None,
-    query: str | None,
-    dry_run: bool,
-    as_json: bool,
-    **flags: Any,
+    kind: Kind, file: File, url: Url, query: Query, dry_run: bool, as_json: bool, **flags: Any
 ) -> None:
     from priora.ingest import importing
-    from priora_cli.import_progress import Terminal
+    from priora_cli.import_progress import ConsoleProgress
 
     options = _options(kind, file, flags)
     read = _reader(kind, file, url, query, options)
-    with Terminal(stderr if as_json else stdout) as listener:
+    with closing(ConsoleProgress(stderr if as_json else stdout)) as listener:
         if dry_run:
             outcome = importing.dry_run(read, kind, options, listener)
         else:

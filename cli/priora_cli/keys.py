@@ -1,4 +1,4 @@
-"""`priora keys`."""
+"""`priora keys`, which manages API keys."""
 
 from typing import Annotated, Literal
 
@@ -9,15 +9,11 @@ from priora_cli.console import deployment, format_time, print_table, stderr, std
 app = typer.Typer(name="keys", help="Create, list and revoke API keys.", no_args_is_help=True)
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="Who or what uses the key.")]
+Scope = Annotated[Literal["read", "write", "admin"], typer.Option(help="Each includes those before it.")]
 
 
 @app.command()
-def create(
-    name: NameArgument,
-    scope: Annotated[
-        Literal["read", "write", "admin"], typer.Option(help="Each includes those before it.")
-    ] = "write",
-) -> None:
+def create(name: NameArgument, scope: Scope = "write") -> None:
     """Print a new key. From then on the service asks every caller for one."""
     from priora.store import keys
 
@@ -34,13 +30,9 @@ def list_keys() -> None:
     from priora.store import keys
 
     with deployment() as (_, store):
-        print_table(
-            ["Name", "Scope", "Created (UTC)", "Revoked (UTC)"],
-            (
-                [key.name, key.scope, format_time(key.created_at), format_time(key.revoked_at)]
-                for key in keys.all_keys(store)
-            ),
-        )
+        stored = keys.all_keys(store)
+    rows = ([key.name, key.scope, format_time(key.created_at), format_time(key.revoked_at)] for key in stored)
+    print_table(["Name", "Scope", "Created (UTC)", "Revoked (UTC)"], rows)
 
 
 @app.command()

@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from priora_cli import data, demo, keys, models, scheduling, schema, serving, training
+from priora.errors import PrioraError
+from priora_cli import demo, exporting, importing, keys, models, scheduling, schema, serving, training
 from priora_cli.console import stderr
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for commands in (demo, data, training, serving, scheduling, schema, models, keys):
+for commands in (demo, importing, exporting, training, serving, scheduling, schema, models, keys):
     app.add_typer(commands.app)
 
 
@@ -23,18 +24,16 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+
+
 @app.callback()
-def _priora(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
+def _priora(_: Annotated[bool, _VERSION] = False) -> None:
     """Priora: import interactions, train a model, serve recommendations."""
 
 
 def main() -> None:
-    from priora.errors import PrioraError
-
+    """Run the command line. A failure that the user can act on is one line and exit status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # an ID must be printable in any locale
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

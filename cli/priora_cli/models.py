@@ -1,4 +1,4 @@
-"""`priora models`."""
+"""`priora models`, which lists and manages versions and training runs."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,27 +7,23 @@ import typer
 
 from priora import clock
 from priora.config.settings import DEFAULT_MODEL
-from priora_cli.console import (
-    JsonOption,
-    ModelOption,
-    deployment,
-    format_time,
-    print_json,
-    print_table,
-    stderr,
-    stdout,
-)
+from priora_cli import console
+from priora_cli.console import JsonOption, ModelOption, deployment, format_time, stderr, stdout
 
 if TYPE_CHECKING:
     from priora.store.models.registry import Model, Version
+    from priora.store.models.runs import TrainingRun
 
 app = typer.Typer(
     name="models", help="List versions and runs; promote, roll back and prune.", no_args_is_help=True
 )
 
-_LARGEST = 2**31 - 1
+_MAX_INT = 2**31 - 1
 VersionArgument = Annotated[
-    int | None, typer.Argument(min=1, max=_LARGEST, metavar="[VERSION]", show_default=False)
+    int | None, typer.Argument(min=1, max=_MAX_INT, metavar="[VERSION]", show_default=False)
+]
+KeepOption = Annotated[
+    int | None, typer.Option(min=1, help="Versions to keep, the live one included. Default: keep_versions.")
 ]
 FilterOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="Only this named model.")]
 
@@ -41,25 +37,12 @@ def list_versions(model: FilterOption = None, as_json: JsonOption = False) -> No
         named = registry.all_models(store) if model is None else [registry.get_model(store, model)]
         found = [(each, version) for each in named for version in registry.all_versions(store, each.name)]
     if as_json:
-        print_json([_describe(each, version) for each, version in found])
+        console.print_json([_describe(each, version) for each, version in found])
     elif not found:
         stderr.print("No model has been trained yet. `priora train` trains one.")
     else:
-        print_table(
-            ["Model", "Version", "State", "Algorithm", "Trained (UTC)", "Interactions", "Gate"],
-            (
-                [
-                    v.model,
-                    v.version,
-                    _state(each, v),
-                    v.algorithm,
-                    format_time(v.created_at),
-                    v.metrics.get("data", {}).get("interactions"),
-                    "passed" if v.passed else " ".join(v.reasons),
-                ]
-                for each, v in found
-            ),
-        )
+        headings = "Model", "Version", "State", "Algorithm", "Trained (UTC)", "Interactions", "Gate"
+        console.print_table(headings, (_version_row(each, version) for each, version in found))
 
 
 @app.command()
@@ -70,7 +53,9 @@ def show(
     from priora.store.models import registry
 
     with deployment() as (_, store):
-        print_json(_describe(registry.get_model(store, model), registry.get_version(store, model, version)))
+        console.print_json(
+            _describe(registry.get_model(store, model), registry.get_version(store, model, version))
+        )
 
 
 @app.command()
@@ -103,28 +88,21 @@ def release(model: ModelOption = DEFAULT_MODEL) -> None:
 
 
 @app.command()
-def prune(
-    keep: Annotated[
-        int | None,
-        typer.Option(min=1, help="Versions to keep, the live one included. Default: keep_versions."),
-    ] = None,
-    model: FilterOption = None,
-) -> None:
+def prune(keep: KeepOption = None, model: FilterOption = None) -> None:
     """Delete old versions and their files."""
     from priora.store.models import registry
 
     with deployment(keep_versions=keep) as (settings, store):
         for name in [each.name for each in registry.all_models(store)] if model is None else [model]:
             deleted = registry.prune(store, name, settings.keep_versions)
-            stdout.print(
-                f"{name}: deleted {'versions ' + ', '.join(map(str, deleted)) if deleted else 'nothing'}."
-            )
+            listed = f"versions {', '.join(map(str, deleted))}" if deleted else "nothing"
+            stdout.print(f"{name}: deleted {listed}.")
 
 
 @app.command("runs")
 def list_runs(
     model: FilterOption = None,
-    limit: Annotated[int, typer.Option(min=1, max=_LARGEST, help="How many to show.")] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=_MAX_INT, help="How many to show.")] = 20,
     as_json: JsonOption = False,
 ) -> None:
     """The latest training runs, with the cause of each failure."""
@@ -133,15 +111,22 @@ def list_runs(
     with deployment() as (_, store):
         recent = runs.recent(store, model, limit=limit)
     if as_json:
-        print_json([_with_readable_times(asdict(run)) for run in recent])
+        console.print_json([_with_readable_times(asdict(run)) for run in recent])
     else:
-        print_table(
-            ["Run", "Model", "Trigger", "Requested (UTC)", "Status", "Version", "Cause"],
-            (
-                [r.run_id, r.model, r.trigger, format_time(r.requested_at), r.status, r.version, r.cause]
-                for r in recent
-            ),
-        )
+        headings = "Run", "Model", "Trigger", "Requested (UTC)", "Status", "Version", "Cause"
+        console.print_table(headings, map(_run_row, recent))
+
+
+def _run_row(run: "TrainingRun") -> list[object]:
+    requested = format_time(run.requested_at)
+    return [run.run_id, run.model, run.trigger, requested, run.status, run.version, run.cause]
+
+
+def _version_row(model: "Model", version: "Version") -> list[object]:
+    state, trained = _state(model, version), format_time(version.created_at)
+    interactions = version.metrics.get("data", {}).get("interactions")
+    gate = "passed" if version.passed else " ".join(version.reasons)
+    return [version.model, version.version, state, version.algorithm, trained, interactions, gate]
 
 
 def _state(model: "Model", version: "Version") -> str:

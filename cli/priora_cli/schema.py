@@ -1,9 +1,10 @@
-"""`priora migrate`."""
+"""`priora migrate`, which upgrades the database's schema."""
 
 from contextlib import closing
 
 import typer
 
+from priora.config.settings import load_settings
 from priora_cli.console import stdout
 
 app = typer.Typer()
@@ -13,7 +14,6 @@ app = typer.Typer()
 def migrate() -> None:
     """Create the database's tables, or upgrade them to this version of Priora."""
     import priora_migrations
-    from priora.config.settings import load_settings
     from priora.store.database import Store
 
     with closing(Store(load_settings())) as store:

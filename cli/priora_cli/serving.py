@@ -1,12 +1,16 @@
 """`priora serve` and `priora recommend`."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import ValidationError
 
 from priora.config.service import Keyless
+from priora.config.settings import DEFAULT_MODEL, load_settings
+from priora.errors import InvalidInput
 from priora_cli.console import ModelOption, deployment, progress_bar, stderr
 
 app = typer.Typer()
@@ -24,9 +28,6 @@ def serve(
     access_log: Annotated[bool | None, typer.Option("--access-log", help="Log every request.")] = None,
 ) -> None:
     """Serve recommendations over HTTP."""
-    import logging
-
-    from priora.config.settings import load_settings
     from priora_service import server
 
     settings = load_settings(host=host, port=port, workers=workers, keyless=keyless, access_log=access_log)
@@ -49,25 +50,16 @@ def recommend(
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Keep what a user has seen.")] = False,
     strategy: Annotated[str | None, typer.Option(help="best, cautious or explore. [default: best]")] = None,
     diversity: Annotated[float | None, typer.Option(help="From 0 to 1. [default: 0]")] = None,
-    model: ModelOption = "default",
+    model: ModelOption = DEFAULT_MODEL,
 ) -> None:
     """Write each user's top items to a file, or to standard output."""
-    from pydantic import ValidationError
-
-    from priora.errors import InvalidInput
     from priora.export import batch_export
     from priora.export.files import write_rows
     from priora.recommend.queries import ListOptions
     from priora.store.reading import loading
 
-    given: dict[str, object] = {
-        "k": k,
-        "tag": tag,
-        "exclude_tag": exclude_tag,
-        "exclude": exclude,
-        "include_seen": include_seen,
-    }
-    given |= {"strategy": strategy, "diversity": diversity, "model": model}
+    filters = {"tag": tag, "exclude_tag": exclude_tag, "exclude": exclude, "include_seen": include_seen}
+    given = {"k": k, **filters, "strategy": strategy, "diversity": diversity, "model": model}
     try:
         options = ListOptions.model_validate({name: v for name, v in given.items() if v is not None})
     except ValidationError as error:
@@ -76,22 +68,19 @@ def recommend(
     with deployment() as (settings, store):
         serving = loading.load_live(store, settings, model)
         user_ids = chosen if user or users_file else batch_export.every_user(store, serving)
+    served: set[object] = set()
+    rows = _collect_users(batch_export.rows(serving, user_ids, options, max_per_item), served)
     with progress_bar() as progress:
-        rows = _noting_users(
-            batch_export.rows(serving, user_ids, options, max_per_item), served := set[object]()
-        )
-        count = write_rows(
-            file, batch_export.COLUMNS, progress.track(rows, len(user_ids) * options.k, description="Ranking")
-        )
-    origin = (
-        "what is popular, as there is no model" if serving.version is None else f"version {serving.version}"
-    )
+        tracked = progress.track(rows, len(user_ids) * options.k, description="Ranking")
+        count = write_rows(file, batch_export.COLUMNS, tracked)
+    version = serving.version
+    origin = "what is popular, as there is no model" if version is None else f"version {version}"
     stderr.print(f"Wrote {count:,} recommendations for {len(served):,} users, from {origin}.")
     if without := len(user_ids) - len(served):
         stderr.print(f"No item was left for {without:,} more, who are not in the file.")
 
 
-def _noting_users(rows: Iterable[Sequence[object]], users: set[object]) -> Iterator[Sequence[object]]:
+def _collect_users(rows: Iterable[Sequence[object]], users: set[object]) -> Iterator[Sequence[object]]:
     for row in rows:
         users.add(row[0])
         yield row
@@ -99,7 +88,6 @@ def _noting_users(rows: Iterable[Sequence[object]], users: set[object]) -> Itera
 
 def _chosen_users(named: list[str], file: Path | None) -> list[str]:
     from priora.data.fields import parse_id
-    from priora.errors import InvalidInput
 
     try:
         lines = file.read_text("utf-8-sig").split("\n") if file else []

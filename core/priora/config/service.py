@@ -9,6 +9,8 @@ Keyless = Literal["local", "closed", "open"]
 
 
 class ServiceSettings(BaseModel):
+    """The top-level settings that only the service reads."""
+
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     workers: int = Field(1, ge=1, le=256)

@@ -1,4 +1,4 @@
-"""Every setting. Flags override PRIORA_* variables, which override priora.toml."""
+"""Loading the settings. Flags override PRIORA_* variables, which override priora.toml."""
 
 import os
 import tomllib
@@ -6,18 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, SecretStr, StringConstraints, ValidationError
-from pydantic_settings import (
-    BaseSettings,
-    InitSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-    SettingsError,
-)
+from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings.sources import PydanticBaseSettingsSource
 
-from priora.config.schedule import Schedule
-from priora.config.section import Section
+from priora.config.sections import EventSettings, ModelSettings, Schedule, Source
 from priora.config.service import ServiceSettings
-from priora.config.sources import Source
 from priora.data.feedback import EventType, FeedbackRules
 from priora.errors import InvalidInput
 
@@ -26,22 +19,9 @@ MODEL_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 ModelName = Annotated[str, StringConstraints(pattern=MODEL_NAME_PATTERN)]
 
 
-class EventSettings(Section):
-    weight: float = Field(EventType.weight, ge=0, le=1e6)
-    dislike: bool = EventType.dislike
-    repeatable: bool = EventType.repeatable
-
-
-class ModelSettings(Section):
-    algorithm: str | None = None
-    settings: dict[str, Any] = Field(default_factory=dict)
-    events: list[str] | None = Field(None, min_length=1)
-    warm_start: bool = False
-    min_rating: float | None = None
-    half_life_days: float | None = Field(None, gt=0)
-
-
 class Settings(BaseSettings, ServiceSettings):
+    """Every setting of a deployment."""
+
     model_config = SettingsConfigDict(
         env_prefix="PRIORA_",
         env_nested_delimiter="__",
@@ -88,7 +68,7 @@ class Settings(BaseSettings, ServiceSettings):
 
 
 def load_settings(**flags: Any) -> Settings:
-    """A flag of None was not given."""
+    """The settings, with these flags on top. A flag of None counts as not given."""
     try:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:

@@ -13,7 +13,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from priora.config.sources import Source
+from priora.config.sections import Source
 from priora.errors import InvalidInput
 from priora.ingest.column_names import normalise
 from priora.ingest.formats import queries

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from priora import clock
-from priora.config.schedule import Schedule
+from priora.config.sections import Schedule
 from priora.config.settings import load_settings
 from priora.errors import InvalidInput, PrioraError
 from priora.processors import available_threads

@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from priora import clock
-from priora.config.sources import Source
+from priora.config.sections import Source
 from priora.data.interactions import Interaction
 from priora.errors import InvalidInput
 from priora.ingest.formats.queries import read_query

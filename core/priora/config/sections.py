@@ -1,0 +1,71 @@
+"""The tables of priora.toml: events, models, schedule and sources."""
+
+from datetime import datetime
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+
+from priora import clock
+from priora.data.feedback import EventType
+
+
+class Section(BaseModel):
+    """A table of priora.toml. An unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class EventSettings(Section):
+    """What one kind of event says about a user's preference."""
+
+    weight: float = Field(EventType.weight, ge=0, le=1e6)
+    dislike: bool = EventType.dislike
+    repeatable: bool = EventType.repeatable
+
+
+class ModelSettings(Section):
+    """How to train one named model."""
+
+    algorithm: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    events: list[str] | None = Field(None, min_length=1)
+    warm_start: bool = False
+    min_rating: float | None = None
+    half_life_days: float | None = Field(None, gt=0)
+
+
+class Schedule(Section):
+    """When to retrain."""
+
+    cron: str = "0 * * * *"
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    after_interactions: int | None = Field(None, ge=1)
+
+    @field_validator("cron")
+    @classmethod
+    def _check_cron(cls, cron: str) -> str:
+        try:
+            next(CronSim(cron, datetime.now()))
+        except (CronSimError, StopIteration) as error:
+            cause = str(error) or "It never comes due"
+            raise ValueError(f"{cause}; '0 3 * * *' is 03:00 every day") from error
+        return cron
+
+    def next_after(self, time: int) -> int:
+        local = clock.to_datetime(time).astimezone(self.timezone)
+        return clock.to_microseconds(next(CronSim(self.cron, local)))
+
+
+class Source(Section):
+    """A query of the user's own database, imported by `priora pull` and before each scheduled run."""
+
+    url: SecretStr
+    query: str
+    kind: Literal["interactions", "items", "users"] = "interactions"
+    cursor: str | None = None  # a column that grows; with none, each pull reads everything
+    overlap: int = Field(3600, ge=0, le=10**9)  # in seconds, or in the cursor's own units if it is a number
+    key: str | None = None  # a column that identifies an interaction
+    event: str | None = None
+    skip_invalid: bool = False
