@@ -35,6 +35,7 @@ def deployment(**flags: Any) -> Iterator[tuple[Settings, "Store"]]:
 
 
 def progress_bar() -> Progress:
+    """A progress bar on standard error, shown only on a terminal."""
     label = TextColumn("{task.description}", markup=False)
     columns = label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     return Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)

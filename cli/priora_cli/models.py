@@ -53,9 +53,8 @@ def show(
     from priora.store.models import registry
 
     with deployment() as (_, store):
-        console.print_json(
-            _describe(registry.get_model(store, model), registry.get_version(store, model, version))
-        )
+        named, stored = registry.get_model(store, model), registry.get_version(store, model, version)
+    console.print_json(_describe(named, stored))
 
 
 @app.command()

@@ -54,6 +54,7 @@ class Schedule(Section):
         return cron
 
     def next_after(self, time: int) -> int:
+        """The first scheduled time after this one, both in microseconds."""
         local = clock.to_datetime(time).astimezone(self.timezone)
         return clock.to_microseconds(next(CronSim(self.cron, local)))
 

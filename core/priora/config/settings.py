@@ -46,6 +46,7 @@ class Settings(BaseSettings, ServiceSettings):
         return self.models.get(name, ModelSettings())
 
     def feedback_rules(self, model_name: str, as_of: int = 0) -> FeedbackRules:
+        """The rules by which this model turns interactions into weighted feedback."""
         model = self.model(model_name)
         return FeedbackRules(
             event_types={name: EventType(**event.model_dump()) for name, event in self.events.items()},

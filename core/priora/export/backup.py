@@ -6,13 +6,13 @@ Each table is a member of JSON Lines: the names of its columns, then one batch o
 import json
 import os
 import shutil
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import sqlalchemy as sa
 
@@ -27,7 +27,7 @@ _MANIFEST = "priora-backup.json"
 _MODELS = "models/"
 _TABLES = [table for table in tables.metadata.sorted_tables if table is not tables.leases]
 _PREFILLED = (tables.counter, tables.key_values)  # these have rows even in an unused deployment
-_DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, sa.exc.IntegrityError)
+_DAMAGE_ERRORS = (BadZipFile, zlib.error, EOFError, LookupError, ValueError, sa.exc.IntegrityError)
 
 
 class Contents(NamedTuple):
@@ -43,10 +43,7 @@ def back_up(store: Store, path: Path, schema: str) -> Contents:
         raise InvalidInput(f"cannot write {path}: name a file in a folder that exists")
     with NamedTemporaryFile(dir=path.parent, prefix=".priora-", delete=False) as file:
         try:
-            with (
-                store.read() as connection,
-                zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-            ):
+            with store.read() as connection, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
                 archive.writestr(_MANIFEST, json.dumps({"schema": schema}))
                 # Models first, to leave a trainer the least time to prune one.
                 _write_models(store, connection, archive)
@@ -62,7 +59,7 @@ def back_up(store: Store, path: Path, schema: str) -> Contents:
 def restore(store: Store, path: Path, schema: str) -> Contents:
     """Restore a backup into an empty deployment. A failure leaves it empty."""
     try:
-        with zipfile.ZipFile(path) as archive, ExitStack() as undo:
+        with ZipFile(path) as archive, ExitStack() as undo:
             written = json.loads(archive.read(_MANIFEST))["schema"]
             if written != schema:
                 raise Conflict(
@@ -83,13 +80,13 @@ def restore(store: Store, path: Path, schema: str) -> Contents:
     return Contents(counts[tables.interactions], counts[tables.versions])
 
 
-def _write_models(store: Store, connection: sa.Connection, archive: zipfile.ZipFile) -> None:
+def _write_models(store: Store, connection: sa.Connection, archive: ZipFile) -> None:
     stored = sa.select(*tables.versions.c["model", "version", "directory"])
     for model, version, directory in connection.execute(stored).all():
         try:
             folder = store.files.path(directory)
             for name in sorted({MODEL_MANIFEST, *(file.name for file in folder.iterdir())}):
-                archive.write(folder / name, f"{_MODELS}{directory}/{name}", zipfile.ZIP_STORED)
+                archive.write(folder / name, f"{_MODELS}{directory}/{name}", ZIP_STORED)
         except FileNotFoundError:
             raise Conflict(
                 f"version {version} of model {model!r} is not in {store.files.root};"
@@ -97,7 +94,7 @@ def _write_models(store: Store, connection: sa.Connection, archive: zipfile.ZipF
             ) from None
 
 
-def _write_table(connection: sa.Connection, archive: zipfile.ZipFile, table: sa.Table) -> int:
+def _write_table(connection: sa.Connection, archive: ZipFile, table: sa.Table) -> int:
     columns = table.c.keys()
     if table is tables.interactions:
         batches = exports.interaction_batches(connection, columns)
@@ -127,7 +124,7 @@ def _require_empty(connection: sa.Connection) -> None:
             )
 
 
-def _restore_table(connection: sa.Connection, archive: zipfile.ZipFile, table: sa.Table) -> int:
+def _restore_table(connection: sa.Connection, archive: ZipFile, table: sa.Table) -> int:
     count = 0
     with archive.open(f"{table.name}.jsonl") as member:
         lines: Iterator[Any] = map(json.loads, member)
@@ -154,7 +151,7 @@ def _require_relative(directory: str) -> str:
     return directory
 
 
-def _restore_model(store: Store, archive: zipfile.ZipFile, directory: str) -> None:
+def _restore_model(store: Store, archive: ZipFile, directory: str) -> None:
     folder = store.files.root / directory
     store.files.remove(directory)
     folder.mkdir(parents=True)

@@ -1,11 +1,12 @@
 """Writing rows to CSV, TSV, JSON or Parquet. The file appears whole or not at all."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from priora.errors import InvalidInput
 from priora.ingest.output_files import ColumnType, copy_to_file, escape_formula, staging_folder
 from priora.ingest.workspace import workspace
+from priora.store.database import Row
 
 _FORMATS = {
     "csv": "FORMAT csv",
@@ -29,10 +30,7 @@ _ISO_8601 = "replace(make_timestamp({}::BIGINT)::TEXT, ' ', 'T') || 'Z'"
 
 
 def write_rows(
-    path: Path,
-    columns: Mapping[str, ColumnType],
-    rows: Iterable[Sequence[object]],
-    file_format: str | None = None,
+    path: Path, columns: Mapping[str, ColumnType], rows: Iterable[Row], file_format: str | None = None
 ) -> int:
     """Write in the format that the suffix names, and return the count. The path `-` is standard output."""
     file_format, compression = _choose_format(path, file_format)

@@ -1,7 +1,6 @@
 """Exporting the stored interactions, items and users, and a model's factors."""
 
 import json
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from priora.export.files import write_rows
@@ -15,7 +14,7 @@ from priora.store.reading import exports
 def export(store: Store, path: Path, kind: Kind = "interactions", file_format: str | None = None) -> int:
     """Write all interactions, items or users to a file, and return the count."""
     columns = list(EXPORT_COLUMNS[kind])
-    rows: Iterable[Sequence[object]] = exports.read_all(store, kind, columns)
+    rows = exports.read_all(store, kind, columns)
     if "tags" in columns:
         at = columns.index("tags")
         rows = ((*row[:at], json.dumps(row[at], ensure_ascii=False), *row[at + 1 :]) for row in rows)

@@ -39,12 +39,9 @@ def check(work: Workspace, table: Table, mapping: ColumnMap, options: Options) -
             {", ".join(f"{text} AS {field}_text" for field, text in texts.items())}
         FROM ({table.rows}) WHERE {_holds_data(table, mapping)}"""
     parsed = ", ".join(f"{reader.fast_sql} AS {field}" for field, reader in readers.items())
-    unparsed = ", ".join(
-        f"CASE WHEN {field} IS NULL THEN {field}_text END AS {field}_text" for field in texts
-    )
-    work.run(
-        f"CREATE TABLE checked AS SELECT * REPLACE ({unparsed}) FROM (SELECT *, {parsed} FROM ({as_text}))"
-    )
+    unparsed = ", ".join(f"CASE WHEN {name} IS NULL THEN {name}_text END AS {name}_text" for name in texts)
+    with_values = f"SELECT *, {parsed} FROM ({as_text})"
+    work.run(f"CREATE TABLE checked AS SELECT * REPLACE ({unparsed}) FROM ({with_values})")
     excluded = work.value("DELETE FROM checked WHERE excluded AND fault IS NULL")
     for field, reader in readers.items():
         _parse_remaining(work, field, reader)

@@ -86,9 +86,8 @@ def load_entries(
     )
     changed = done = 0
     while batch := list(islice(edits, _ENTRIES_PER_TRANSACTION)):
-        stored = {
-            entry[0]: entry for entry in catalogue.get(importer.store, kind, [edit[key] for edit in batch])
-        }
+        ids = [edit[key] for edit in batch]
+        stored = {entry[0]: entry for entry in catalogue.get(importer.store, kind, ids)}
         if updates := [edit for edit in batch if _differs(stored.get(edit[key]), edit)]:
             with importer.throttled():
                 catalogue.put(importer.store, kind, updates)

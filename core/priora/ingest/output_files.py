@@ -49,6 +49,7 @@ def escape_formula(text: str) -> str:
 
 
 def unescape_formula(text: str) -> str:
+    """SQL that undoes `escape_formula`."""
     return f"CASE WHEN regexp_matches({text}, '^''{_FORMULA}') THEN {text}[2:] ELSE {text} END"
 
 

@@ -9,6 +9,9 @@ from typing import Literal
 from priora.ingest.output_files import unescape_formula
 from priora.ingest.workspace import Workspace
 
+CellStyle = Literal["loose", "exported", "exact"]
+"""Loose cells may be padded with spaces. Exported ones are exact, except that formulas are escaped."""
+
 MAX_COLUMNS = 2_000
 _PADDING = r"^[\s\pZ\x{feff}]+|[\s\pZ]+$|^\\N$"  # \N is how MySQL and PostgreSQL write a null
 
@@ -24,8 +27,7 @@ class Table:
     names: Sequence[str]
     description: str
     has_header: bool = True
-    # Loose cells may be padded with spaces. Exported ones are exact, except that formulas are escaped.
-    cells: Literal["loose", "exported", "exact"] = "exact"
+    cells: CellStyle = "exact"
     unit: str = "line"  # what messages call a row
     unfit_for_id: Sequence[str] = ()  # for each column, SQL for whether a cell's type cannot be an ID
     lines: Callable[[], Iterable[str]] = tuple  # a text file's original lines

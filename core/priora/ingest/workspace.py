@@ -32,6 +32,7 @@ class Workspace:
         self.run("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
 
     def new_file(self) -> Path:
+        """An unused path in the workspace's folder."""
         return next(self._files)
 
     def run(self, query: str) -> duckdb.DuckDBPyConnection:
@@ -39,6 +40,7 @@ class Workspace:
         return self._connection.execute(query)
 
     def value(self, query: str) -> Any:
+        """The first column of a query's first row."""
         return self.run(query).fetchall()[0][0]
 
     def stream(self, query: str) -> Iterator[tuple[Any, ...]]:

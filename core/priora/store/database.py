@@ -76,6 +76,7 @@ def insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgr
 
 
 def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert rows. Where a primary key is taken, overwrite the given columns."""
     statement = insert(connection, table)
     replaced = {name: statement.excluded[name] for name in rows[0]}
     connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=replaced), rows)

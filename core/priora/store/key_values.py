@@ -25,5 +25,6 @@ def put(store: Store, name: str, value: Any) -> None:
 
 
 def scheduler_is_running(store: Store) -> bool:
+    """Whether a scheduler has recorded a heartbeat in the last minute."""
     status = get(store, SCHEDULER)
     return status is not None and clock.now() - status["seen_at"] < _HEARTBEAT_TIMEOUT

@@ -1,11 +1,9 @@
 """A backup is one moment of a deployment, and either database restores it."""
 
 import zipfile
-from contextlib import closing
 
 import pytest
 
-from priora.config.settings import load_settings
 from priora.data.catalogue import Item
 from priora.data.interactions import Interaction
 from priora.errors import Conflict, InvalidInput
@@ -14,14 +12,8 @@ from priora.store import catalogue, keys, leases, tables
 from priora.store.interactions import imports, log, positions
 from priora.store.models import registry, runs
 from priora.store.reading import exports
-from priora_migrations import HEAD, open_store
+from priora_migrations import HEAD
 from tests.core.tiny_model import tiny_artifact
-
-
-@pytest.fixture
-def second(tmp_path):
-    with closing(open_store(load_settings(home=tmp_path / "second"))) as opened:
-        yield opened
 
 
 def publish(store):
@@ -49,8 +41,8 @@ def contents(store):
 
 
 @pytest.mark.parametrize("direction", [1, -1], ids=["to sqlite", "from sqlite"])
-def test_a_restored_deployment_is_the_same_and_carries_on(store, second, tmp_path, direction):
-    source, target = (store, second)[::direction]
+def test_a_restored_deployment_is_the_same_and_carries_on(store, other_store, tmp_path, direction):
+    source, target = (store, other_store)[::direction]
     fill(source)
     assert backup.back_up(source, tmp_path / "saved", HEAD) == (251, 1)
     backup.restore(target, tmp_path / "saved", HEAD)
@@ -59,7 +51,9 @@ def test_a_restored_deployment_is_the_same_and_carries_on(store, second, tmp_pat
     assert log.append(target, [[Interaction("u", "c")]])[0].position == positions.latest(source) + 1
 
 
-def test_writes_and_imports_that_go_on_meanwhile_are_wholly_left_out(store, second, tmp_path, monkeypatch):
+def test_writes_and_imports_that_go_on_meanwhile_are_wholly_left_out(
+    store, other_store, tmp_path, monkeypatch
+):
     fill(store)
     position, read_interactions = positions.latest(store), exports.interaction_batches
 
@@ -71,9 +65,11 @@ def test_writes_and_imports_that_go_on_meanwhile_are_wholly_left_out(store, seco
     with imports.acquire(store, print) as importer:
         importer.add(["position", "user_id", "item_id"], [(importer.reserve(2), "unfinished", "a")])
         backup.back_up(store, tmp_path / "saved", HEAD)
-    assert backup.restore(second, tmp_path / "saved", HEAD).interactions == 251
-    assert positions.latest(second) == position
-    assert not contents(second)[0][tables.imports.name] and not contents(second)[0][tables.leases.name]
+    assert backup.restore(other_store, tmp_path / "saved", HEAD).interactions == 251
+    assert positions.latest(other_store) == position
+    assert (
+        not contents(other_store)[0][tables.imports.name] and not contents(other_store)[0][tables.leases.name]
+    )
 
 
 def test_a_restore_overwrites_nothing(store, tmp_path):
@@ -85,9 +81,9 @@ def test_a_restore_overwrites_nothing(store, tmp_path):
     assert contents(store) == before
 
 
-def test_a_damaged_backup_restores_nothing(store, second, tmp_path):
-    fill(second)
-    backup.back_up(second, saved := tmp_path / "saved", HEAD)
+def test_a_damaged_backup_restores_nothing(store, other_store, tmp_path):
+    fill(other_store)
+    backup.back_up(other_store, saved := tmp_path / "saved", HEAD)
     with zipfile.ZipFile(saved) as archive:
         weights = archive.read(
             next(name for name in archive.namelist() if name.endswith("users.rows.factors.npy"))

@@ -15,7 +15,7 @@ from priora.ingest.formats.header import SAMPLE_ROWS, Header, find_header
 from priora.ingest.formats.text import MAX_LINE_LENGTH, TextFile
 from priora.ingest.options import Kind, Options
 from priora.ingest.output_files import is_priora_header
-from priora.ingest.table import MAX_COLUMNS, Table, cell_names, spool_cells
+from priora.ingest.table import MAX_COLUMNS, CellStyle, Table, cell_names, spool_cells
 from priora.ingest.workspace import Workspace, literal, read_text
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class _Layout:
 
 
 def read_delimited(work: Workspace, text: TextFile, kind: Kind, options: Options) -> Table:
+    """Read the file with the delimiter that the options name, or else the most plausible one."""
     head = list(islice(text.lines(), SAMPLE_ROWS))
     candidates = [options.delimiter] if options.delimiter else _DELIMITERS
     layouts = (_detect_layout(head, delimiter, kind, options) for delimiter in candidates)
@@ -65,14 +66,10 @@ def read_delimited(work: Workspace, text: TextFile, kind: Kind, options: Options
     where = f"header on line {layout.header_lines}" if layout.header.names else "no header"
     if not header and head and head[0].strip().split(layout.delimiter) == list(map(str, range(layout.width))):
         where += " (line 1 is read as data; if it is a data frame's column numbers, pass --header)"
-    return Table(
-        rows,
-        header[: layout.width] if header else [""] * layout.width,
-        f"separated by {_DELIMITERS.get(layout.delimiter, repr(layout.delimiter))}, {where}",
-        has_header=bool(header),
-        cells="exported" if layout.exported else "loose",
-        lines=text.lines,
-    )
+    names = header[: layout.width] if header else [""] * layout.width
+    description = f"separated by {_DELIMITERS.get(layout.delimiter, repr(layout.delimiter))}, {where}"
+    cells: CellStyle = "exported" if layout.exported else "loose"
+    return Table(rows, names, description, has_header=bool(header), cells=cells, lines=text.lines)
 
 
 def _detect_layout(head: Sequence[str], delimiter: str, kind: Kind, options: Options) -> _Layout:

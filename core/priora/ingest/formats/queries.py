@@ -59,6 +59,7 @@ def as_statement(query: str) -> sa.TextClause:
 
 
 def as_table(work: Workspace, names: Sequence[str], rows: Rows) -> Table:
+    """A query's rows as a table of text, numbered from 1."""
     numbered = ((number, "", *map(as_text, row)) for number, row in enumerate(rows, 1))
     return Table(spool_cells(work, numbered, len(names)), names, "the query's result", unit="row")
 

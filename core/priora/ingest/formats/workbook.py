@@ -21,14 +21,9 @@ def read_workbook(work: Workspace, file: Path, kind: Kind, options: Options) -> 
         raise InvalidInput(f"cannot read the workbook: {error}") from None
     numbered = islice(enumerate(_rows(sheet), 1), header.start, None)
     where = f"header in row {header.start}" if header.names else "no header"
-    return Table(
-        spool_cells(work, ((number, "", *row) for number, row in numbered), sheet.width),
-        header.names or [""] * sheet.width,
-        f"sheet {sheet.name!r}, {where}",
-        has_header=bool(header.names),
-        cells="loose",
-        unit="row",
-    )
+    rows = spool_cells(work, ((number, "", *row) for number, row in numbered), sheet.width)
+    names, description = header.names or [""] * sheet.width, f"sheet {sheet.name!r}, {where}"
+    return Table(rows, names, description, has_header=bool(header.names), cells="loose", unit="row")
 
 
 def _choose_sheet(book: CalamineWorkbook, kind: Kind, options: Options) -> tuple[CalamineSheet, Header]:

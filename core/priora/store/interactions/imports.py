@@ -123,9 +123,8 @@ def stored_content(
     store: Store, user_ids: Iterable[Sequence[str]], period: tuple[int, int] | None, untimed: bool
 ) -> Iterator[Row]:
     """The CONTENT of these users' rows with no event_id and a time within `period`, or none if `untimed`."""
-    rows = sa.select(*interactions.c[CONTENT]).where(
-        interactions.c.user_id.in_(sa.bindparam("users", expanding=True)), interactions.c.event_id.is_(None)
-    )
+    of_users = interactions.c.user_id.in_(sa.bindparam("users", expanding=True))
+    rows = sa.select(*interactions.c[CONTENT]).where(of_users, interactions.c.event_id.is_(None))
     queries = [rows.where(interactions.c.timestamp.between(*period))] if period else []
     queries += [rows.where(interactions.c.timestamp.is_(None))] if untimed else []
     for users in user_ids:

@@ -39,9 +39,8 @@ _IN_ANY_SEGMENT: sa.ColumnElement[bool] = sa.literal_column(
         ) SELECT n FROM segments
     )"""
 )
-_FIND_EVENT_IDS = sa.select(interactions.c.event_id, positions.IN_UNFINISHED_IMPORT).where(
-    interactions.c.event_id.in_(sa.bindparam("event_ids", expanding=True))
-)
+_HAS_EVENT_ID = interactions.c.event_id.in_(sa.bindparam("event_ids", expanding=True))
+_FIND_EVENT_IDS = sa.select(interactions.c.event_id, positions.IN_UNFINISHED_IMPORT).where(_HAS_EVENT_ID)
 
 
 def append(store: Store, batches: Sequence[Sequence[Interaction]]) -> list[Receipt]:

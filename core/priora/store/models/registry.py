@@ -16,9 +16,8 @@ from priora.store.leases import Lease
 from priora.store.models import runs
 from priora.store.tables import deletions, models, versions
 
-_LIVE = sa.select(*versions.c["model", "version", "directory"]).join(
-    models, (models.c.name == versions.c.model) & (models.c.live_version == versions.c.version)
-)
+_IS_LIVE = (models.c.name == versions.c.model) & (models.c.live_version == versions.c.version)
+_LIVE = sa.select(*versions.c["model", "version", "directory"]).join(models, _IS_LIVE)
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,7 @@ class Version:
 
 
 def check_name(name: str) -> str:
+    """Return a valid model name unchanged, or raise `InvalidInput`."""
     if not re.fullmatch(MODEL_NAME_PATTERN, name):
         raise InvalidInput(f"{name!r} is no model name: use up to 64 letters, digits, '.', '_' and '-'")
     return name

@@ -19,22 +19,18 @@ from priora.store.tables import deletions, interactions
 _POSITIONS_PER_BLOCK = 250_000
 # Below this many rows, as when a worker polls, Python's objects cost less than setting up Arrow.
 _BULK_ROWS = 20_000
-_ROWS = sa.select(
-    interactions.c.user_id,
-    interactions.c.item_id,
-    sa.func.coalesce(interactions.c.event, ""),
-    interactions.c.rating,
-    sa.func.coalesce(interactions.c.timestamp, sa.literal(NO_TIME, sa.BigInteger)),
-    interactions.c.position,
-).order_by(interactions.c.position)
-_IN_RANGE = interactions.c.position.between(sa.bindparam("first"), sa.bindparam("last"))
+_POSITION = interactions.c.position
+_EVENT = sa.func.coalesce(interactions.c.event, "")
+_TIME = sa.func.coalesce(interactions.c.timestamp, sa.literal(NO_TIME, sa.BigInteger))
+_ROWS = sa.select(*interactions.c["user_id", "item_id"], _EVENT, interactions.c.rating, _TIME, _POSITION)
+_IN_RANGE = _POSITION.between(sa.bindparam("first"), sa.bindparam("last"))
 _AFTER: sa.BindParameter[int] = sa.bindparam("after")
 _DELETIONS = sa.select(deletions).where(deletions.c.position > _AFTER).order_by(deletions.c.position)
 _DELETED_PAIRS = sa.select(*deletions.c["user_id", "item_id"]).where(deletions.c.position > _AFTER)
 _PAIR = sa.tuple_(*interactions.c["user_id", "item_id"])
 # The remaining rows of pairs with a deletion. The reader drops the whole pair, so it needs these again.
 _SURVIVES = _PAIR.in_(_DELETED_PAIRS) & positions.visible_by(_AFTER)
-_rows_where = cache(_ROWS.where)
+_rows_where = cache(_ROWS.order_by(_POSITION).where)
 
 
 def read_changes(store: Store, after: int) -> Changes | None:
