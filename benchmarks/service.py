@@ -54,7 +54,7 @@ def trained(data: Path, name: str, options: argparse.Namespace) -> Artifact:
 def as_arrays(artifact: Artifact) -> dict[str, Any]:
     """The same factors and the same seen items, for implicit."""
     model, history = artifact.model, artifact.history
-    rows = history.users.embeddings(model.users.ids)
+    rows = history.users.rows(model.users.ids)
     seen = [model.items.ids.rows(history.items)[history.events.item_index], history.indptr]
     groups = [seen[0][seen[1][row] : seen[1][row + 1]] for row in rows]
     return {
