@@ -13,7 +13,7 @@ from priora_trainer.algorithms import NAMES, find
 from priora_trainer.evaluation.calibration import predict_ratings, reliability
 from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.split import Split
-from priora_trainer.evaluation.splitters import hide
+from priora_trainer.evaluation.splitters import hold_out
 from priora_trainer.training.comparison import calibrated_baseline
 from priora_trainer.training.pipeline import train
 from priora_trainer.training.spec import TrainingSpec
@@ -23,9 +23,11 @@ def row(name: str, model: FactorModel, test: HeldOut) -> dict[str, object]:
     raw = replace(model, calibration=Calibration())
     before, after = reliability(raw, test), reliability(model, test)
     assert before and after
-    predicted, reach = predict_ratings(model, test)
+    predicted, half_widths = predict_ratings(model, test)
     covered = (
-        {} if reach is None else {"in 90% interval": np.mean(abs(predicted - test.hidden.values) <= reach)}
+        {}
+        if half_widths is None
+        else {"in 90% interval": np.mean(abs(predicted - test.feedback.values) <= half_widths)}
     )
     return {
         "algorithm": name,
@@ -45,7 +47,7 @@ def main() -> None:
     for set_name in options.sets:
         data = LOADERS[set_name](options.data)
         if not options.published:
-            data = replace(data, is_test=hide(data.snapshot.events, "recent", seed=1)[0])
+            data = replace(data, is_test=hold_out(data.snapshot.events, "recent", seed=1)[0])
         for target in "rating", "ranking":
             test = Split(data.snapshot, rules, target, data.is_test).known()
             if not len(test):
@@ -56,7 +58,7 @@ def main() -> None:
                 if find(name).target == target
             }
             if target == "rating":
-                models["biases"] = calibrated_baseline(data.train, rules, target)
+                models["biases"] = calibrated_baseline(data.train, rules)
             print_table(f"{set_name}, {target}", (row(name, model, test) for name, model in models.items()))
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from benchmarks import harness
-from benchmarks.generated import World
+from benchmarks.generated import LogGenerator
 from priora.artifacts.artifact import Artifact
 from priora.artifacts.files import load_artifact, save_artifact
 from priora.data.catalogue import Item
@@ -34,15 +34,15 @@ _QUERIES = 100
 
 
 def trained(options: argparse.Namespace) -> Artifact:
-    world = World(options.interactions, items=options.items)
-    log = pa.concat_tables(world.batches(0, options.interactions))
+    generator = LogGenerator(options.interactions, items=options.items)
+    log = pa.concat_tables(generator.batches(0, options.interactions))
     users, items = (log[name].combine_chunks().dictionary_encode() for name in ("user_id", "item_id"))
     columns = np.zeros(len(log), np.int8), log["rating"].to_numpy().astype("f4"), log["timestamp"].to_numpy()
     events = Events(users.indices.to_numpy(), items.indices.to_numpy(), *columns, [""])
     user_ids, item_ids = (Vocabulary.of(side.dictionary.to_pylist()) for side in (users, items))
     snapshot = Snapshot(user_ids, item_ids, events, Tags.none(len(user_ids)), Tags.none(len(item_ids)))
-    recipe = TrainingSpec(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": options.epochs})
-    return pipeline.train(snapshot, recipe, evaluate=False, threads=options.threads).artifact(snapshot)
+    spec = TrainingSpec(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": options.epochs})
+    return pipeline.train(snapshot, spec, evaluate=False, threads=options.threads).artifact(snapshot)
 
 
 def top_10(model: Artifact) -> None:

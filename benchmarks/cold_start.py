@@ -34,7 +34,7 @@ def new_items(options: argparse.Namespace) -> Iterator[Row]:
     for name in options.sets:
         splits = _fifths(implicit_split(options.data, name), "item_index", options.repeats)
         first = splits[0]
-        trained_on = replace(first.snapshot, events=first.snapshot.events.take(~first.hidden))
+        trained_on = replace(first.snapshot, events=first.snapshot.events.take(~first.is_test))
         validation = _fifths(replace(first, snapshot=trained_on), "item_index", 5)[-1]
         tuned = max(LIGHTFM_GRID, key=lambda settings: _lightfm(validation, settings, options))
         row: Row = {"data": name, "tag cosine": mean(map(_tag_cosine, splits))}
@@ -81,7 +81,7 @@ def many_tags(options: argparse.Namespace) -> Iterator[Row]:
 def _fifths(split: Split, column: str, count: int) -> list[Split]:
     index = getattr(split.snapshot.events, column)
     fifth = (5 * np.random.default_rng(0).random(index.max() + 1)).astype(int)[index]
-    return [replace(split, hidden=fifth == number) for number in range(min(count, 5))]
+    return [replace(split, is_test=fifth == number) for number in range(min(count, 5))]
 
 
 def _new_items(split: Split) -> HeldOut:

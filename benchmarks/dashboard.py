@@ -16,7 +16,7 @@ import numpy as np
 from playwright.sync_api import Browser, Page
 
 from benchmarks import harness
-from benchmarks.generated import World
+from benchmarks.generated import LogGenerator
 from benchmarks.service import Load, wrk
 from priora.store.models import registry
 from tests.browser import chromium
@@ -34,7 +34,7 @@ new MutationObserver(() => {
 
 def prepare(deployment: Deployment, interactions: int, folder: Path) -> None:
     if not registry.live_directories(deployment.open_store()):
-        World(interactions).write(folder / "log.parquet")
+        LogGenerator(interactions).write(folder / "log.parquet")
         deployment.run("import", folder / "log.parquet")
         deployment.run("train", "--algorithm", "bpr", "--no-evaluate", "--set", "epochs=2")
 

@@ -16,7 +16,7 @@ from priora_trainer.training.fitting import fit
 
 def compare(split: Split, threads: int) -> Iterator[Row]:
     left_out = split.snapshot.events.user_index % 10 == 0
-    test, without = split.known(only=left_out), replace(split, hidden=split.hidden | left_out).train
+    test, without = split.known(only=left_out), replace(split, is_test=split.is_test | left_out).train
     histories = split.train.by_user.take(split.train.users.rows(test.users)).to_scipy()
     for algorithm in "bpr", "warp", "sgd-mf", "wmf", "svd":
         trained = headline(fit(algorithm, split.train, threads=threads).model, test).value

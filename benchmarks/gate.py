@@ -30,38 +30,38 @@ def up_to(log: Snapshot, share: float) -> Snapshot:
     return replace(log, events=log.events.take(slice(rows)), position=rows, arrival=np.arange(1, rows + 1))
 
 
-def ruined(snapshot: Snapshot, recipe: TrainingSpec) -> Iterator[tuple[str, Snapshot, TrainingSpec]]:
-    events, random = snapshot.events, np.random.default_rng(0)
-    shuffled = replace(events, item_index=random.permutation(events.item_index))
-    yield "shuffled", replace(snapshot, events=shuffled), recipe
-    yield "truncated", up_to(snapshot, 1 / 5), recipe
-    if "learning_rate" in recipe.algorithm.config.model_fields:
-        yield "diverged", snapshot, replace(recipe, settings={"learning_rate": 10})
-    elif recipe.algorithm.target == "rating":
-        rating = np.where(random.random(len(events)) < 1e-3, np.float32(1e30), events.rating)
-        yield "diverged", replace(snapshot, events=replace(events, rating=rating)), recipe
+def ruined(snapshot: Snapshot, spec: TrainingSpec) -> Iterator[tuple[str, Snapshot, TrainingSpec]]:
+    events, rng = snapshot.events, np.random.default_rng(0)
+    shuffled = replace(events, item_index=rng.permutation(events.item_index))
+    yield "shuffled", replace(snapshot, events=shuffled), spec
+    yield "truncated", up_to(snapshot, 1 / 5), spec
+    if "learning_rate" in spec.algorithm.config.model_fields:
+        yield "diverged", snapshot, replace(spec, settings={"learning_rate": 10})
+    elif spec.algorithm.target == "rating":
+        rating = np.where(rng.random(len(events)) < 1e-3, np.float32(1e30), events.rating)
+        yield "diverged", replace(snapshot, events=replace(events, rating=rating)), spec
 
 
-def outcome(snapshot: Snapshot, recipe: TrainingSpec, live: Artifact, threads: int) -> str:
+def outcome(snapshot: Snapshot, spec: TrainingSpec, live: Artifact, threads: int) -> str:
     try:
-        return "PROMOTED" if train(snapshot, recipe, live=live, threads=threads).passed else "refused"
+        return "PROMOTED" if train(snapshot, spec, live=live, threads=threads).passed else "refused"
     except TrainingFailed:
         return "failed"
 
 
-def trial(log: Snapshot, recipe: TrainingSpec, threads: int) -> dict[str, object]:
+def trial(log: Snapshot, spec: TrainingSpec, threads: int) -> dict[str, object]:
     first = up_to(log, 1 / 2)
-    live, promoted = train(first, recipe, threads=threads).artifact(first), 0
+    live, promoted = train(first, spec, threads=threads).artifact(first), 0
     for share in np.linspace(1 / 2, 1, _RETRAINS + 1)[1:]:
         snapshot = up_to(log, share)
-        previous, candidate = live, train(snapshot, recipe, live=live, threads=threads)
+        previous, candidate = live, train(snapshot, spec, live=live, threads=threads)
         if candidate.passed:
             live, promoted = candidate.artifact(snapshot), promoted + 1
         else:
-            print(f"{recipe.algorithm.name} at {share:.1%} of the log:", *candidate.reasons)
-    faults = {name: outcome(*run, previous, threads) for name, *run in ruined(snapshot, recipe)}
+            print(f"{spec.algorithm.name} at {share:.1%} of the log:", *candidate.reasons)
+    faults = {name: outcome(data, how, previous, threads) for name, data, how in ruined(snapshot, spec)}
     return {
-        "algorithm": recipe.algorithm.name,
+        "algorithm": spec.algorithm.name,
         "ordinary retrains promoted": f"{promoted} of {_RETRAINS}",
         **faults,
     }
@@ -73,8 +73,8 @@ def main() -> None:
     arguments.add_argument("--algorithms", nargs="+", choices=NAMES, default=["bpmf", "bpr", "wmf"])
     options = arguments.parse_args()
     log = as_a_log(LOADERS[options.set](options.data).snapshot)
-    recipes = (TrainingSpec(find(name), FeedbackRules()) for name in options.algorithms)
-    print_table(options.set, (trial(log, recipe, options.threads) for recipe in recipes))
+    specs = (TrainingSpec(find(name), FeedbackRules()) for name in options.algorithms)
+    print_table(options.set, (trial(log, spec, options.threads) for spec in specs))
 
 
 if __name__ == "__main__":

@@ -23,40 +23,40 @@ _START = 1_735_689_600
 _ROWS_AT_ONCE = 1_000_000
 
 
-class World:
+class LogGenerator:
+    """The planted factors and activity from which the log is drawn."""
+
     def __init__(self, interactions: int, users: int | None = None, items: int | None = None) -> None:
-        random = np.random.default_rng(0)
+        rng = np.random.default_rng(0)
         self.interactions = interactions
         users, items = users or max(100, interactions // 100), items or max(2_000, interactions // 1_000)
-        centres = random.normal(size=(TOPICS, FACTORS))
-        self.topics = random.integers(TOPICS, size=(users, 2))
-        self.user_factors = (
-            centres[self.topics].mean(axis=1) + random.normal(0, 0.5, (users, FACTORS))
-        ).astype("f4")
-        self.item_factors = (
-            centres[np.arange(items) % TOPICS] + random.normal(0, 1, (items, FACTORS))
-        ).astype("f4")
-        self.activity = np.cumsum(random.lognormal(0, 1.2, users))
+        centres = rng.normal(size=(TOPICS, FACTORS))
+        self.topics = rng.integers(TOPICS, size=(users, 2))
+        self.user_factors = (centres[self.topics].mean(axis=1) + rng.normal(0, 0.5, (users, FACTORS))).astype(
+            "f4"
+        )
+        self.item_factors = (centres[np.arange(items) % TOPICS] + rng.normal(0, 1, (items, FACTORS))).astype(
+            "f4"
+        )
+        self.activity = np.cumsum(rng.lognormal(0, 1.2, users))
 
     def batches(self, first: int, stop: int) -> Iterator[pa.Table]:
         """Rows `first` to `stop` of the log, which may go on past `interactions`."""
         for start in range(first, stop, _ROWS_AT_ONCE):
-            random, count = np.random.default_rng([1, start]), min(_ROWS_AT_ONCE, stop - start)
-            user = random.permutation(
-                self.activity.searchsorted(np.sort(random.uniform(0, self.activity[-1], count)))
+            rng, count = np.random.default_rng([1, start]), min(_ROWS_AT_ONCE, stop - start)
+            user = rng.permutation(
+                self.activity.searchsorted(np.sort(rng.uniform(0, self.activity[-1], count)))
             )
-            own_topic = self.topics[user, random.integers(2, size=count)]
-            topic = np.where(random.random(count) < 0.6, own_topic, random.integers(TOPICS, size=count))
+            own_topic = self.topics[user, rng.integers(2, size=count)]
+            topic = np.where(rng.random(count) < 0.6, own_topic, rng.integers(TOPICS, size=count))
             # Within a topic, an item's share falls off as a power of its rank.
-            item = (random.random(count) ** 2 * (len(self.item_factors) // TOPICS)).astype(
-                int
-            ) * TOPICS + topic
+            item = (rng.random(count) ** 2 * (len(self.item_factors) // TOPICS)).astype(int) * TOPICS + topic
             liking = np.vecdot(self.user_factors[user], self.item_factors[item]) / 2 / FACTORS**0.5
             yield pa.table(
                 {
                     "user_id": _ids("u", user),
                     "item_id": _ids("i", item),
-                    "rating": np.clip(np.round(2.8 + liking + random.normal(0, 0.6, count)), 1, 5),
+                    "rating": np.clip(np.round(2.8 + liking + rng.normal(0, 0.6, count)), 1, 5),
                     "timestamp": _START + np.arange(start, start + count) * YEAR // self.interactions,
                 }
             )
@@ -72,4 +72,4 @@ def _ids(prefix: str, numbers: np.ndarray) -> pa.Array:
 
 
 if __name__ == "__main__":
-    World(int(sys.argv[1])).write(Path(sys.argv[2]))
+    LogGenerator(int(sys.argv[1])).write(Path(sys.argv[2]))

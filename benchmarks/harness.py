@@ -32,6 +32,8 @@ class Contender:
 
 @dataclass(frozen=True)
 class Result:
+    """What one contender returned, and what it cost."""
+
     seconds: float
     megabytes: float  # the peak of the whole process, with its interpreter and its copy of the data
     outputs: Mapping[str, Any]
@@ -62,6 +64,7 @@ def race(
 
 
 def run(contender: Contender, arrays: Mapping[str, Any], options: argparse.Namespace) -> Result:
+    """Run a contender once, in a child process of its own environment."""
     python = Path(sys.executable)
     if contender.environment is not None:
         python = peers.interpreter(options.peers, contender.environment)

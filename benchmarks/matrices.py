@@ -17,9 +17,9 @@ def dataset_of(matrix: Any) -> Dataset:
     return Dataset(users, items, Matrix.of(matrix), Tags.none(len(users)), Tags.none(len(items)))
 
 
-def held_out_of(train: Dataset, hidden: Any, target: Target = "ranking") -> HeldOut:
+def held_out_of(train: Dataset, feedback: Any, target: Target = "ranking") -> HeldOut:
     """The cells of a matrix with the rows and columns of `train`, for the users who have any."""
-    cells = Matrix.of(hidden)
+    cells = Matrix.of(feedback)
     everyone = HeldOut(
         target, train.users, train.items, cells, train.by_user, train.user_tags, train.item_tags
     )

@@ -16,7 +16,7 @@ from priora_trainer.algorithms import find
 from priora_trainer.evaluation.ranking import Ranking
 from priora_trainer.evaluation.scorecard import headline
 from priora_trainer.evaluation.split import Split
-from priora_trainer.training.fitting import candidates, fit
+from priora_trainer.training.fitting import candidate_configs, fit
 from priora_trainer.training.pipeline import train
 from priora_trainer.training.spec import TrainingSpec
 
@@ -45,7 +45,7 @@ def defaults(options: argparse.Namespace) -> Iterator[Row]:
             dataset, test = split.train, at_most(8000, split.known())
             peer = Contender("irspack", "ranking_peers:irspack_ials", _tuned_ials(split, options), "ranking")
             ials = ndcg_of(run(peer, arrays_of(dataset), options).outputs, dataset, test)
-            snapshot = replace(split.snapshot, events=split.snapshot.events.take(~split.hidden))
+            snapshot = replace(split.snapshot, events=split.snapshot.events.take(~split.is_test))
             models = {
                 "priora train": train(
                     snapshot, TrainingSpec(find("bpr"), split.rules), threads=options.threads
@@ -66,7 +66,7 @@ def _tuned_ials(split: Split, options: argparse.Namespace) -> dict[str, float]:
     validation = validation_of(split)
     held_out, first = (
         at_most(3000, validation.known()),
-        candidates(find("wmf"), validation.train, {})[0].model_dump(),
+        candidate_configs(find("wmf"), validation.train, {})[0].model_dump(),
     )
 
     @cache
@@ -89,14 +89,13 @@ def ncf(options: argparse.Namespace) -> Iterator[Row]:
     """MovieLens 1M: each test item among its listed negatives, with ties against it."""
     dataset = implicit_split(options.data, "ml-1m-ncf").train
     test = pd.read_csv(options.data / "ml-1m-ncf" / "test.csv.gz", dtype=str)
-    rivals = [dataset.items.rows(ids.split()) for ids in test.item_id + " " + test.negatives]
+    candidates = [dataset.items.rows(ids.split()) for ids in test.item_id + " " + test.negatives]
     for algorithm, settings in NCF_SETTINGS.items():
         model = fit(algorithm, dataset, settings, threads=options.threads).model
         users = model.users.factors[dataset.users.rows(test.user_id)]
-        items = Embeddings.stack(
-            [model.items.embeddings, model.fold_in_item()]
-        ).factors  # the last is for an unknown ID
-        scores = (items[rows] @ user for user, rows in zip(users, rivals, strict=True))
+        # The last row is for an unknown ID.
+        items = Embeddings.stack([model.items.embeddings, model.fold_in_item()]).factors
+        scores = (items[rows] @ user for user, rows in zip(users, candidates, strict=True))
         ranks = np.array([(own >= own[0]).sum() for own in scores])
         hits = ranks <= 10
         yield {"algorithm": algorithm, "HR@10": hits.mean(), "NDCG@10": np.mean(hits / np.log2(ranks + 1))}
@@ -110,8 +109,8 @@ def gowalla(options: argparse.Namespace) -> Iterator[Row]:
     def recall(split: Split, settings: dict[str, int], users: int) -> float:
         test = at_most(users, split.known())
         model = fit("bpr", split.train, settings, threads=options.threads).model
-        user_rows, item_rows = test.embeddings(model)
-        return Ranking(test, user_rows.factors, item_rows.factors, 20).metrics()["recall"].value
+        user_embeddings, item_embeddings = test.embeddings(model)
+        return Ranking(test, user_embeddings.factors, item_embeddings.factors, 20).metrics()["recall"].value
 
     tuned = max(
         ({"negative_draws": draws} for draws in (8, 16, 32)),

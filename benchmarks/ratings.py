@@ -28,7 +28,7 @@ from priora_trainer.evaluation.calibration import predict_ratings
 from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.metrics import rating_metrics
 from priora_trainer.execution import cluster
-from priora_trainer.training.fitting import OnEpoch, Point, fit
+from priora_trainer.training.fitting import CurvePoint, OnEpoch, fit
 from priora_trainer.training.pipeline import train
 from priora_trainer.training.spec import TrainingSpec
 
@@ -77,30 +77,30 @@ def contenders(factors: int, epochs: int, peer_epochs: int) -> list[Contender]:
 def held_out(snapshot: Snapshot, test: Events) -> HeldOut:
     """All of these ratings, whether or not training saw their users and items."""
     shape = len(snapshot.users), len(snapshot.items)
-    hidden = Matrix.of(sparse.coo_matrix((test.rating, (test.user_index, test.item_index)), shape))
+    feedback = Matrix.of(sparse.coo_matrix((test.rating, (test.user_index, test.item_index)), shape))
     return HeldOut(
-        "rating", snapshot.users, snapshot.items, hidden, hidden, snapshot.user_tags, snapshot.item_tags
+        "rating", snapshot.users, snapshot.items, feedback, feedback, snapshot.user_tags, snapshot.item_tags
     )
 
 
 def figures(model: FactorModel, test: HeldOut) -> Row:
-    predicted, reach = predict_ratings(model, test)
-    measures = rating_metrics(predicted, test.hidden.values, test.hidden.row_index, reach)
+    predicted, half_widths = predict_ratings(model, test)
+    measures = rating_metrics(predicted, test.feedback.values, test.feedback.row_index, half_widths)
     return {
         "RMSE": measures["rmse"].value,
         "in 90% interval": measures["interval_coverage"].value,
-        "half-width": np.mean(reach),
+        "half-width": np.mean(half_widths),
     }
 
 
 def folded_in(model: FactorModel, dataset: Dataset, users: Vocabulary) -> FactorModel:
-    """The model with these users alone, each placed from their row of the data set."""
+    """The model with these users alone, each folded in from their row of the data set."""
     histories = dataset.by_user.take(dataset.users.rows(users))
-    item_rows, placed = model.items.ids.rows(dataset.items)[histories.indices], []
+    item_rows, folded = model.items.ids.rows(dataset.items)[histories.indices], []
     for start, stop in pairwise(histories.indptr):
         known = start + np.flatnonzero(item_rows[start:stop] >= 0)
-        placed.append(model.fold_in_user(model.items.observations(item_rows[known], histories.values[known])))
-    return replace(model, users=replace(model.users, ids=users, embeddings=Embeddings.stack(placed)))
+        folded.append(model.fold_in_user(model.items.observations(item_rows[known], histories.values[known])))
+    return replace(model, users=replace(model.users, ids=users, embeddings=Embeddings.stack(folded)))
 
 
 def accuracy(options: argparse.Namespace) -> Iterator[Row]:
@@ -113,14 +113,14 @@ def accuracy(options: argparse.Namespace) -> Iterator[Row]:
             ("bpmf", {"plain": True}),
             ("pmf", {}),
         ]:
-            recipe = TrainingSpec(find(algorithm), RULES, {"factors": factors, **settings})
-            trained = train(data.train, recipe, evaluate=False, threads=options.threads)
+            spec = TrainingSpec(find(algorithm), RULES, {"factors": factors, **settings})
+            trained = train(data.train, spec, evaluate=False, threads=options.threads)
             with TemporaryDirectory() as folder:
                 save_artifact(trained.artifact(data.train), Path(folder, "model"))
                 served = figures(
                     load_artifact(Path(folder, "model")).model, held_out(data.snapshot, data.test)
                 )
-            yield {"data": name, "algorithm": algorithm, "settings": recipe.settings, **served}
+            yield {"data": name, "algorithm": algorithm, "settings": spec.settings, **served}
 
 
 def smurff(options: argparse.Namespace) -> Iterator[Row]:
@@ -142,7 +142,7 @@ def fold_in(options: argparse.Namespace) -> Iterator[Row]:
     whole = Dataset.of(data.train, RULES, "rating")
     absent = Dataset.of(data.train, RULES, "rating", without=data.train.events.user_index % 10 == 0)
     test = held_out(data.snapshot, data.test.take(data.test.user_index % 10 == 0))
-    test = test.of_users(np.flatnonzero(test.hidden.counts))
+    test = test.of_users(np.flatnonzero(test.feedback.counts))
     for algorithm in "bpmf", "pmf":
         trained, model = (
             fit(algorithm, dataset, threads=options.threads).model for dataset in (whole, absent)
@@ -157,10 +157,10 @@ def warm_start(options: argparse.Namespace) -> Iterator[Row]:
     data = untagged(LOADERS["ml-1m"](options.data))
     events, test = data.train.events, held_out(data.snapshot, data.test)
     earlier = replace(data.train, events=events.take(np.random.default_rng(0).random(len(events)) > 0.01))
-    recipe = TrainingSpec(find("bpmf"), RULES, warm_start=True)
-    live = train(earlier, recipe, evaluate=False, threads=options.threads).artifact(earlier)
+    spec = TrainingSpec(find("bpmf"), RULES, warm_start=True)
+    live = train(earlier, spec, evaluate=False, threads=options.threads).artifact(earlier)
     for start, previous in ("cold", None), ("warm", live):
-        trained = train(data.train, recipe, evaluate=False, live=previous, threads=options.threads)
+        trained = train(data.train, spec, evaluate=False, live=previous, threads=options.threads)
         seconds, diagnostics = trained.metrics["seconds"], trained.metrics["diagnostics"]
         yield {"start": start, "seconds": seconds, **figures(trained.model, test), **diagnostics}
 
@@ -204,18 +204,18 @@ def dask(options: argparse.Namespace) -> Iterator[Row]:
     local = {factors: timed(factors) for factors in (32, 128)}
     with local_cluster(options.threads) as (address, workers), cluster.connect(address, "bpmf"):
 
-        def kill(point: Point, _: int) -> None:
+        def kill(point: CurvePoint, _: int) -> None:
             if point["epoch"] == 10:
                 workers[0].kill()
 
         for factors, on_epoch in (32, None), (128, None), (32, kill):
-            (here, expected), (there, rows) = local[factors], timed(factors, on_epoch)
+            (here, expected), (there, found) = local[factors], timed(factors, on_epoch)
             times = {"ms a sweep, threads": here, "ms a sweep, Dask": there}
             yield {
                 "factors": factors,
                 "killed": bool(on_epoch),
                 **times,
-                "same model": np.array_equal(rows, expected),
+                "same model": np.array_equal(found, expected),
             }
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from benchmarks.generated import World
+from benchmarks.generated import LogGenerator
 from benchmarks.harness import print_table
 from benchmarks.matrices import dataset_of, held_out_of
 from benchmarks.scale import priora
@@ -60,8 +60,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    world, grown = World(options.size), options.size * 101 // 100
-    test = next(world.batches(grown, grown + 100_000))
+    generator, grown = LogGenerator(options.size), options.size * 101 // 100
+    test = next(generator.batches(grown, grown + 100_000))
     with TemporaryDirectory() as scratch:
         home, file = Path(scratch), Path(scratch, "log.parquet")
 
@@ -69,11 +69,11 @@ def main() -> None:
             given = "--model", name, "--algorithm", algorithm, "--threads", options.threads
             return priora(home, "train", *given, *flags).seconds
 
-        world.write(file)
+        generator.write(file)
         priora(home, "import", file)
         for algorithm in ALGORITHMS:
             train(algorithm, algorithm, "--no-evaluate")
-        world.write(file, options.size, grown)
+        generator.write(file, options.size, grown)
         priora(home, "import", file)
         store, rows = open_store(load_settings(home=home)), []
         for algorithm, flags in product(ALGORITHMS, [[], ["--no-evaluate"]]):

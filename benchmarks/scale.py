@@ -21,6 +21,8 @@ MODELS = {"bpr": ["factors=64", "epochs=10"], "bpmf": ["factors=32", "epochs=20"
 
 
 class Cost(NamedTuple):
+    """The wall time and peak memory of one command."""
+
     seconds: float
     megabytes: float
 

@@ -37,6 +37,8 @@ _BATCH = 1_000
 
 @dataclass(frozen=True)
 class Load:
+    """One kind of traffic for wrk to send."""
+
     name: str
     url: str
     writes: float = 0
@@ -47,8 +49,8 @@ class Load:
 
 def trained(data: Path, name: str, options: argparse.Namespace) -> Artifact:
     snapshot = datasets.LOADERS[name](data).train
-    recipe = TrainingSpec(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": 10})
-    return pipeline.train(snapshot, recipe, evaluate=False, threads=options.threads).artifact(snapshot)
+    spec = TrainingSpec(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": 10})
+    return pipeline.train(snapshot, spec, evaluate=False, threads=options.threads).artifact(snapshot)
 
 
 def as_arrays(artifact: Artifact) -> dict[str, Any]:
@@ -177,7 +179,7 @@ def requests(options: argparse.Namespace) -> None:
     )
 
 
-def mailings(options: argparse.Namespace) -> None:
+def batch_lists(options: argparse.Namespace) -> None:
     artifact = trained(options.data, "gowalla", options)
     arrays, serving = as_arrays(artifact), ServingModel(artifact, FeedbackRules(), 1)
     serving.items.enable_pruning()
@@ -199,7 +201,7 @@ def mailings(options: argparse.Namespace) -> None:
     )
 
 
-PARTS: dict[str, Callable[[argparse.Namespace], None]] = {"requests": requests, "mailings": mailings}
+PARTS: dict[str, Callable[[argparse.Namespace], None]] = {"requests": requests, "mailings": batch_lists}
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.ranking import Ranking
 from priora_trainer.evaluation.split import Split
-from priora_trainer.evaluation.splitters import hide
+from priora_trainer.evaluation.splitters import hold_out
 
 
 def implicit_split(data: Path, name: str, share: float = 1.0) -> Split:
@@ -26,12 +26,13 @@ def implicit_split(data: Path, name: str, share: float = 1.0) -> Split:
 
 
 def validation_of(split: Split) -> Split:
-    """Its training part, with a random tenth hidden."""
-    snapshot = replace(split.snapshot, events=split.snapshot.events.take(~split.hidden))
-    return replace(split, snapshot=snapshot, hidden=hide(snapshot.events, "random")[0])
+    """A split of the training part, with a random tenth held out."""
+    snapshot = replace(split.snapshot, events=split.snapshot.events.take(~split.is_test))
+    return replace(split, snapshot=snapshot, is_test=hold_out(snapshot.events, "random")[0])
 
 
 def at_most(users: int, test: HeldOut) -> HeldOut:
+    """The test set of an evenly spaced sample of at most so many users."""
     return test.of_users(np.arange(0, len(test.users), 1 + len(test.users) // users))
 
 

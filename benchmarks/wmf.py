@@ -12,7 +12,7 @@ from benchmarks.splits import arrays_of, ndcg_of
 from priora.data.feedback import FeedbackRules
 from priora_trainer.algorithms import find
 from priora_trainer.evaluation.split import Split
-from priora_trainer.training.fitting import candidates
+from priora_trainer.training.fitting import candidate_configs
 
 
 def speed(options: argparse.Namespace) -> Iterator[Row]:
@@ -22,7 +22,7 @@ def speed(options: argparse.Namespace) -> Iterator[Row]:
         split = Split(data.snapshot, FeedbackRules(), "ranking", data.is_test)
         test = split.known()
         test = test.of_users(np.arange(0, len(test.users), 4))
-        ours = candidates(find("wmf"), split.train, {})[0].model_dump()
+        ours = candidate_configs(find("wmf"), split.train, {})[0].model_dump()
         theirs = {"n_components": ours["factors"], "train_epochs": ours["epochs"], "nu": 1.0}
         theirs |= {"alpha0": ours["unobserved_weight"], "reg": ours["regularization"]}
         contenders = [

@@ -10,16 +10,17 @@ from scipy import sparse
 from benchmarks.matrices import dataset_of
 from priora.data.interactions import Tags
 from priora_trainer.execution.threads import start_workers
+from priora_trainer.kernels.arrays import aligned_zeros
 from priora_trainer.kernels.compiler import kernel
 from priora_trainer.kernels.tiles import HEIGHT, add_outer, add_tile_to, zero_tile
-from priora_trainer.kernels.vectors import LANES, aligned_zeros, load
+from priora_trainer.kernels.vectors import LANES, load
 from priora_trainer.training.fitting import fit
 
 Arrays = dict[str, Any]
 
 
 def bpmf(arrays: Arrays, threads: int, **settings: Any) -> Arrays:
-    """An item without ratings is left out of the fit, and placed from its tags as the service would."""
+    """Fit BPMF and predict the test cells. An item without ratings is folded in from its tags."""
     shape = len(arrays["indptr"]) - 1, int(arrays["columns"])
     matrix = sparse.csr_matrix((arrays["values"], arrays["indices"], arrays["indptr"]), shape)
     features = arrays.get("item_features", np.zeros((shape[1], 0)))
@@ -39,7 +40,7 @@ def bpmf(arrays: Arrays, threads: int, **settings: Any) -> Arrays:
 
 
 def peak_flops(threads: int) -> float:
-    """Of float32 multiplications and additions a second, on numbers that never leave the registers."""
+    """The peak float32 operations a second, on numbers that never leave the registers."""
     rounds = 30_000_000
 
     def spin(_: int) -> float:

@@ -16,7 +16,7 @@ from priora_trainer.execution.threads import start_workers
 
 
 def fit(arrays: dict[str, Any], threads: int, algorithm: str, **settings: Any) -> dict[str, Any]:
-    """The time counts set-up and building the model, but not loading compiled code."""
+    """Fit one of Priora's algorithms. The time counts set-up and the model, but not loading compiled code."""
     matrix = Matrix(arrays["indptr"], arrays["indices"], arrays["values"], int(arrays["columns"]))
     corner = Matrix(np.arange(3), np.arange(2, dtype=np.int32), np.array([1, 2], np.float32), 2)
     fitted(_numbered(corner), threads, algorithm, settings | {"epochs": 2})

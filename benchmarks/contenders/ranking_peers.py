@@ -38,7 +38,7 @@ def irspack_ials(arrays: Arrays, threads: int, **settings: Any) -> Arrays:
 
 
 def lightfm_warp(arrays: Arrays, threads: int, epochs: int, **settings: Any) -> Arrays:
-    """With `item_features` among the arrays, `items` has a row for each of their rows, trained on or not."""
+    """LightFM's WARP. With `item_features`, `items` has a row for each of their rows, trained on or not."""
     from lightfm import LightFM
 
     features = sparse.csr_matrix(arrays["item_features"]) if "item_features" in arrays else None

@@ -13,7 +13,7 @@ Arrays = dict[str, Any]
 
 
 def smurff_bpmf(arrays: Arrays, threads: int, factors: int, epochs: int, noise_precision: float) -> Arrays:
-    """With `item_features` among the arrays, this is Macau."""
+    """SMURFF's BPMF, or its Macau if `item_features` is among the arrays."""
     import smurff
 
     train = _matrix(arrays)
@@ -46,7 +46,7 @@ def smurff_bpmf(arrays: Arrays, threads: int, factors: int, epochs: int, noise_p
 
 
 def myfm_gibbs(arrays: Arrays, threads: int, factors: int, epochs: int) -> Arrays:
-    """It samples on one thread."""
+    """myFM's Gibbs sampler, which runs on one thread."""
     from myfm import MyFMRegressor
 
     train = _matrix(arrays)

@@ -36,10 +36,8 @@ def schedule(
     from priora_trainer.jobs.scheduler import Scheduler, logger
 
     given = {"cron": cron, "timezone": timezone, "after_interactions": after_interactions}
-    with deployment(schedule={name: value for name, value in given.items() if value is not None}) as (
-        settings,
-        store,
-    ):
+    overrides = {name: value for name, value in given.items() if value is not None}
+    with deployment(schedule=overrides) as (settings, store):
         if check:
             if not key_values.scheduler_is_running(store):
                 raise NotFound("no scheduler has been seen in the last minute")

@@ -67,9 +67,8 @@ def train(
         from priora.store.models import registry
         from priora_trainer.jobs import training_run
 
-        request = training_run.Request(
-            model, algorithm, _parse(overrides), not no_evaluate, warm_start, cluster, run_id
-        )
+        given = _parse(overrides)
+        request = training_run.Request(model, algorithm, given, not no_evaluate, warm_start, cluster, run_id)
         try:
             version = training_run.run(settings, store, request, training_output.announce, on_progress)
         except Conflict as error:
@@ -119,16 +118,16 @@ def evaluate(
         from priora_trainer.training import comparison
 
         named, snapshot = specs.read(store, model)
-        recipes = specs.choose_several(settings, named, snapshot.events, algorithms or (), _parse(overrides))
+        chosen = specs.choose_several(settings, named, snapshot.events, algorithms or (), _parse(overrides))
         if test_file:
             from priora_trainer.jobs import external_test_set
 
-            snapshot, hidden = external_test_set.append(store, snapshot, test_file)
+            snapshot, is_test = external_test_set.append(store, snapshot, test_file)
             kind = "file"
         else:
-            hidden, kind = splitters.hide(snapshot.events, split or "recent", test_share, seed)
+            is_test, kind = splitters.hold_out(snapshot.events, split or "recent", test_share, seed)
         result = comparison.compare(
-            snapshot, hidden, recipes, k=k, threads=settings.threads, on_progress=on_progress
+            snapshot, is_test, chosen, k=k, threads=settings.threads, on_progress=on_progress
         )
     (print_json if as_json else training_output.print_comparison)({"split": kind, **result})
 
@@ -164,7 +163,8 @@ def tune(
             model,
             snapshot,
             specs.choose_several(settings, untuned, snapshot.events, algorithms or (), _parse(overrides)),
-            search.Budget(_TRIALS if trials is None and timeout is None else trials, timeout),
+            trials=_TRIALS if trials is None and timeout is None else trials,
+            seconds=timeout,
             restart=restart,
             threads=settings.threads,
             on_trial=training_output.print_trial,
@@ -172,12 +172,12 @@ def tune(
         )
     (print_json if as_json else training_output.print_search)(result)
     if (configured := settings.model(model).algorithm) not in (None, result["algorithm"]):
-        stderr.print(
-            f"Warning: priora.toml names {configured}, which training will use until that is changed."
-        )
+        warning = f"priora.toml names {configured}, which training will use until that is changed"
+        stderr.print(f"Warning: {warning}.")
 
 
 def _parse(overrides: list[str] | None) -> dict[str, Any]:
+    """The settings of `--set KEY=VALUE` flags. A value is read as JSON if it can be, else as text."""
     from priora.errors import InvalidInput
 
     parsed: dict[str, Any] = {}
@@ -193,7 +193,7 @@ def _parse(overrides: list[str] | None) -> dict[str, Any]:
 
 @contextmanager
 def _stoppable(log_stages: bool = True) -> Iterator["OnProgress"]:
-    """A progress bar, under which SIGTERM does what Ctrl-C does."""
+    """A progress bar's callback, and a context in which SIGTERM does what Ctrl-C does."""
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:

@@ -36,83 +36,69 @@ _LABELS = {
 }
 
 
-def announce(recipe: "TrainingSpec") -> None:
-    algorithm = recipe.algorithm
-    stderr.print(f"Training {algorithm.name}, {recipe.why}. It optimises {algorithm.optimises}.")
+def announce(spec: "TrainingSpec") -> None:
+    """Say which algorithm is about to be trained, why, and what the alternative is."""
+    algorithm = spec.algorithm
+    stderr.print(f"Training {algorithm.name}, {spec.reason}. It optimises {algorithm.optimises}.")
     stderr.print(_ALTERNATIVES[algorithm.target])
 
 
 def print_version(version: "Version", live_version: int | None, one_off: bool) -> None:
+    """Print the result of `priora train`. `one_off` says that settings came from `--set`."""
     data, evaluation = version.metrics["data"], version.metrics["evaluation"]
     stdout.print(
         f"Trained {version.algorithm} on {data['interactions']:,} interactions of {data['users']:,} users "
         f"and {data['items']:,} items in {version.metrics['seconds']:.1f} s."
     )
     start = ", from the live version" if version.metrics["warm_start"] else ""
-    stdout.print(f"Settings: {describe(version.config)}{start}")
+    stdout.print(f"Settings: {_describe(version.config)}{start}")
     if one_off:
-        stdout.print(
-            f"--set lasts for one run; later runs read [models.{version.model}.settings] in priora.toml."
-        )
+        section = f"[models.{version.model}.settings]"
+        stdout.print(f"--set lasts for one run; later runs read {section} in priora.toml.")
     if evaluation:
         held_out = evaluation["held_out"]
         stdout.print(f"\nOn {held_out['interactions']:,} {evaluation['split']} interactions, held out:")
-        cards = {
-            version.algorithm: evaluation["model"],
-            f"{evaluation['baseline_name']} (baseline)": evaluation["baseline"],
-        }
-        print_scorecards(cards, evaluation["k"])
+        baseline = f"{evaluation['baseline_name']} (baseline)"
+        cards = {version.algorithm: evaluation["model"], baseline: evaluation["baseline"]}
+        _print_scorecards(cards, evaluation["k"])
     stdout.print(f"\n{_outcome(version, live_version)}")
 
 
 def print_comparison(result: Mapping[str, Any]) -> None:
-    sizes = result["interactions"]
-    stdout.print(
-        f"Split: {result['split']}, {sizes['train']:,} interactions to train on, {sizes['test']:,} to test."
-    )
-    stdout.print(
-        f"Only in the test part: {result['new_users']:,} new users and {result['new_items']:,} new items."
-    )
+    train, test = result["interactions"]["train"], result["interactions"]["test"]
+    stdout.print(f"Split: {result['split']}, {train:,} interactions to train on, {test:,} to test.")
+    users, items = result["new_users"], result["new_items"]
+    stdout.print(f"Only in the test part: {users:,} new users and {items:,} new items.")
     for table in result["tables"]:
         title = f"{table['target'].capitalize()}, {_GROUPS[table['group']]}"
         stdout.print(f"\n{title}: {table['interactions']:,} interactions of {table['users']:,} users")
-        print_scorecards(table["metrics"], result["k"])
+        _print_scorecards(table["metrics"], result["k"])
     stdout.print("\n± is half the width of a 95% bootstrap interval over users.")
     for name, fit in result["fits"].items():
-        stdout.print(f"{name} took {fit['seconds']:.1f} s with {describe(fit['config'])}")
+        stdout.print(f"{name} took {fit['seconds']:.1f} s with {_describe(fit['config'])}")
 
 
 def print_trial(number: int, trial: "Trial") -> None:
     outcome = trial.state if trial.value is None else f"{trial.value:.4f}"
-    stderr.print(
-        f"Trial {number}: {outcome} for {trial.algorithm} with {describe(trial.settings) or 'its defaults'}"
-    )
+    stderr.print(f"Trial {number}: {outcome} for {trial.algorithm} with {_describe(trial.settings)}")
 
 
 def print_search(result: Mapping[str, Any]) -> None:
-    figure, resumed = result["headline"].upper(), result["resumed_trials"]
-    stdout.print(
-        f"{len(result['trials'])} trials"
-        + (f", {resumed} of them from an earlier search." if resumed else ".")
-    )
+    model, resumed = result["model"], result["resumed_trials"]
+    earlier = f", {resumed} of them from an earlier search" if resumed else ""
+    stdout.print(f"{len(result['trials'])} trials{earlier}.")
     rows = [
         [name, value and f"{value:.4f}", "its defaults"]
         for name, value in result["defaults"].items()
         if name != result["algorithm"] or result["settings"]
     ]
-    best = [
-        f"{result['algorithm']} (best)",
-        f"{result['value']:.4f}",
-        describe(result["settings"]) or "its defaults",
-    ]
-    print_table(["algorithm", figure, "settings"], [best, *rows])
-    stdout.print(
-        f"Model {result['model']} keeps the best for later runs: `priora train --model {result['model']}`."
-    )
+    best = [f"{result['algorithm']} (best)", f"{result['value']:.4f}", _describe(result["settings"])]
+    print_table(["algorithm", result["headline"].upper(), "settings"], [best, *rows])
+    stdout.print(f"Model {model} keeps the best for later runs: `priora train --model {model}`.")
 
 
-def print_scorecards(cards: Mapping[str, "Scorecard"], k: int) -> None:
-    """A column for each model, with half the width of each 95% interval."""
+def _print_scorecards(cards: Mapping[str, "Scorecard"], k: int) -> None:
+    """Print a table with a column for each model, and half the width of each 95% interval."""
     rows = [
         [label.format(k=k), *(_figure(card.get(metric)) for card in cards.values())]
         for metric, label in _LABELS.items()
@@ -121,9 +107,9 @@ def print_scorecards(cards: Mapping[str, "Scorecard"], k: int) -> None:
     print_table(["", *cards], rows)
 
 
-def describe(settings: Mapping[str, Any]) -> str:
+def _describe(settings: Mapping[str, Any]) -> str:
     shown = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in settings.items()}
-    return " ".join(f"{key}={value}" for key, value in shown.items() if value is not None)
+    return " ".join(f"{key}={value}" for key, value in shown.items() if value is not None) or "its defaults"
 
 
 def _figure(figure: Mapping[str, float] | None) -> str:

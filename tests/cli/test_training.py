@@ -15,7 +15,7 @@ from priora.store.models import registry, runs
 from priora_cli.main import app
 from priora_migrations import open_store
 from tests.processes import wait_for
-from tests.trainer.tastes import planted, store_events
+from tests.trainer.synthetic import planted, store_events
 
 CLICKS, RATINGS = planted("ranking"), planted("rating")
 
@@ -159,7 +159,7 @@ def test_evaluate_sets_algorithms_beside_their_baselines_and_publishes_nothing(s
 def test_evaluate_tests_on_a_given_file(sqlite, tmp_path):
     liked = [("a", "x"), ("b", "x"), ("b", "y"), ("c", "x"), ("c", "y"), ("c", "z")]
     log.append(sqlite, [[Interaction(*pair) for pair in liked]])
-    (tmp_path / "test.csv").write_text("userId,sku\na,z\nstranger,x\nb,novel\n")
+    (tmp_path / "test.csv").write_text("userId,sku\na,z\nunknown,x\nb,novel\n")
     result = result_of("evaluate --algorithm popularity --test-file test.csv")
     assert (result["new_users"], result["new_items"]) == (1, 1)
     assert result["tables"][0]["metrics"]["popularity"]["map"]["value"] == 1 / 2  # z comes after y

@@ -1,3 +1,5 @@
+"""The Python API, on data frames and sparse matrices."""
+
 import subprocess
 import sys
 
@@ -8,7 +10,7 @@ from scipy import sparse
 
 from priora.errors import InvalidInput
 from priora_trainer import fit, load
-from tests.trainer.tastes import GROUPS, planted
+from tests.trainer.synthetic import GROUPS, planted
 
 
 def frame(target):
@@ -16,7 +18,7 @@ def frame(target):
     return pd.DataFrame({"user_id": events.user_index, "item_id": events.item_index, "rating": events.rating})
 
 
-def test_ratings_give_unseen_items_of_the_user_s_taste_with_intervals(tmp_path):
+def test_ratings_give_unseen_items_of_the_user_s_group_with_intervals(tmp_path):
     ratings = frame("rating")
     model = fit(ratings, factors=np.int64(4), epochs=40)
     best = model.recommend(1, k=3)
@@ -43,7 +45,7 @@ def test_ids_stay_text_and_an_unknown_user_gets_the_popular():
     model = fit(pd.DataFrame({"user_id": [1.0, 2.0, 2.0, 3.0], "item_id": ["007", "007", "7", "NA"]}), "svd")
     assert {item.item_id for item in model.recommend(1)} == {"7", "NA"}
     assert len(model.recommend("1", include_seen=True)) == 3
-    assert model.recommend("stranger")[0].item_id == "007"
+    assert model.recommend("unknown")[0].item_id == "007"
     assert [item.item_id for item in model.predict(2, ["new", 7])] == ["new", "7"]
 
 

@@ -10,7 +10,7 @@ __all__ = ["Prediction", "Recommender", "fit", "load"]
 
 
 def __getattr__(name: str) -> Any:
-    """Importing the API takes NumPy and SciPy, which a command that only shows its help does without."""
+    """Import the API on first use, so that a command which only shows its help loads no NumPy or SciPy."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("priora_trainer.api"), name)

@@ -20,10 +20,12 @@ from priora.recommend.state.serving_model import ServingModel
 from priora_trainer.algorithms import find
 from priora_trainer.frames import Id, TagsById, as_text, to_snapshot
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import TrainingSpec, suited_to
+from priora_trainer.training.spec import TrainingSpec, default_algorithm
 
 
 class Prediction(NamedTuple):
+    """A user's score for one item."""
+
     item_id: str
     score: float
     lower: float | None  # of the central 90% predictive interval, where the model has one
@@ -31,7 +33,7 @@ class Prediction(NamedTuple):
 
 
 class Recommender:
-    """A fitted model, from `fit` or `load`. An unknown user or item gets the prior's guess."""
+    """A fitted model, from `fit` or `load`. An unknown user or item is scored from the prior."""
 
     def __init__(self, fitted: Artifact) -> None:
         self._artifact = fitted
@@ -56,9 +58,8 @@ class Recommender:
             raise InvalidInput("k must be a whole number, at least 1")
         # Built without validation, a query is free of the limits that protect the service.
         query = ListQuery.model_construct(user_id=as_text(user_id), k=int(k), include_seen=include_seen)
-        return self.predict(
-            user_id, [item["item_id"] for item in lists.recommend(self._model, query)["items"]]
-        )
+        best = lists.recommend(self._model, query)["items"]
+        return self.predict(user_id, [item["item_id"] for item in best])
 
     def predict(self, user_id: Id, item_ids: Iterable[Id]) -> list[Prediction]:
         """The user's score for each item, in the order asked. A rating model's is the predicted rating."""
@@ -66,9 +67,8 @@ class Recommender:
             raise InvalidInput("item_ids must be a list of IDs, not one ID")
         if not (ids := list(map(as_text, item_ids))):
             return []
-        found = predictions.predict(
-            self._model, PredictionQuery.model_construct(user_id=as_text(user_id), item_ids=ids)
-        )
+        query = PredictionQuery.model_construct(user_id=as_text(user_id), item_ids=ids)
+        found = predictions.predict(self._model, query)
         return [Prediction(p["item_id"], p["score"], p["lower"], p["upper"]) for p in found["predictions"]]
 
     def preference(self, user_id: Id, item_a: Id, item_b: Id) -> float:
@@ -107,7 +107,7 @@ def fit(
     threads: int | None = None,
     **settings: Any,
 ) -> Recommender:
-    """Train as `priora train` does.
+    """Train a model as `priora train` does.
 
     `interactions` is a data frame with the columns user_id and item_id, and optionally rating and timestamp,
     or a SciPy sparse matrix of users × items. `settings` are the algorithm's, such as `factors=32`.
@@ -115,10 +115,10 @@ def fit(
     snapshot = to_snapshot(interactions, user_tags or {}, item_tags or {})
     rules = FeedbackRules(min_rating=min_rating)
     plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in settings.items()}
-    recipe = TrainingSpec(find(algorithm or suited_to(snapshot.events, rules)[0]), rules, plain)
-    return Recommender(train(snapshot, recipe, evaluate=evaluate, threads=threads).artifact(snapshot))
+    spec = TrainingSpec(find(algorithm or default_algorithm(snapshot.events, rules)[0]), rules, plain)
+    return Recommender(train(snapshot, spec, evaluate=evaluate, threads=threads).artifact(snapshot))
 
 
 def load(directory: str | PathLike[str]) -> Recommender:
-    """A model from `Recommender.save`, or a version from a deployment's models directory."""
+    """Load a model from `Recommender.save`, or a version from a deployment's models directory."""
     return Recommender(load_artifact(Path(directory)))

@@ -14,6 +14,8 @@ from priora_trainer.execution.threads import Workers
 
 
 class Config(BaseModel):
+    """The hyperparameters that every algorithm has. An algorithm adds its own in a subclass."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     epochs: int = Field(1, ge=1)
@@ -22,7 +24,7 @@ class Config(BaseModel):
 
 @dataclass(frozen=True)
 class Range:
-    """Numbers for `priora tune` to search, on a log scale. They are whole if both ends are."""
+    """The bounds within which `priora tune` searches a setting, on a log scale. Whole if both ends are."""
 
     low: float
     high: float
@@ -30,7 +32,7 @@ class Range:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """How far a sampler can be trusted."""
+    """A sampler's convergence diagnostics, and the warnings that they give rise to."""
 
     figures: Mapping[str, float] = field(default_factory=dict)
     warnings: Sequence[str] = ()
@@ -38,7 +40,7 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Epoch:
-    """The state after one pass. The callables are valid until the generator is resumed."""
+    """An algorithm's state after one pass. The callables are valid until the generator is resumed."""
 
     trace: Mapping[str, float]  # cheap figures for the learning curve; one that is not finite ends the fit
     model: Callable[[], FactorModel]  # shares no memory that a later epoch writes to
@@ -46,40 +48,42 @@ class Epoch:
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
-    """A model of the same algorithm and settings, fitted on most of the same data."""
+class WarmStart:
+    """A model to continue from: of the same algorithm and settings, and fitted on most of the same data."""
 
     model: FactorModel
     user_rows: Ints  # its row for each of the dataset's users, or -1 for a new one
     item_rows: Ints
 
+    @classmethod
+    def of(cls, model: FactorModel, dataset: Dataset) -> "WarmStart":
+        return cls(model, model.users.ids.rows(dataset.users), model.items.ids.rows(dataset.items))
+
 
 @dataclass(frozen=True)
 class Run:
-    """How to fit, as opposed to what."""
+    """The options of one fit that are not hyperparameters."""
 
     workers: Workers
-    start: Start | None = None
+    start: WarmStart | None = None
 
 
 C = TypeVar("C", bound=Config)
 
 
-def _no_adaptation(dataset: Dataset) -> Sequence[Mapping[str, Any]]:
-    return [{}]
-
-
 @dataclass(frozen=True)
 class Algorithm(Generic[C]):
+    """All that training, tuning and the command line know of an algorithm."""
+
     name: str
     target: Target
     optimises: str  # completes "It optimises ..."
     config: type[C]
     epochs: Callable[[Dataset, C, Run], Iterator[Epoch]]  # yields `config.epochs` times
-    search: Mapping[str, Range | Sequence[Any]] = field(default_factory=dict)
+    search: Mapping[str, Range] = field(default_factory=dict)
     # Settings that suit this data, best guess first. The user's own settings override them, and a run
     # that evaluates may try each on held-out data.
-    adapt: Callable[[Dataset], Sequence[Mapping[str, Any]]] = _no_adaptation
+    adapt: Callable[[Dataset], Sequence[Mapping[str, Any]]] = lambda dataset: [{}]
     # Whether the model after n epochs is the one that `epochs=n` gives. A sampler's is not: it has a burn-in.
     stops_early: bool = True
     # The share of its epochs that a fit needs from `Run.start`. None if it cannot use one.

@@ -15,7 +15,7 @@ from priora.data.vocabulary import Vocabulary
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Sparse rows: row r has the columns `indices[indptr[r]:indptr[r + 1]]`, ascending."""
+    """A CSR matrix: row r has the columns `indices[indptr[r]:indptr[r + 1]]`, ascending."""
 
     indptr: Ints  # int64
     indices: Ints  # int32
@@ -24,7 +24,7 @@ class Matrix:
 
     @classmethod
     def of(cls, matrix: Any) -> "Matrix":
-        """From a SciPy sparse matrix or a dense array. Repeated cells are summed."""
+        """Convert a SciPy sparse matrix or a dense array. Repeated cells are summed."""
         rows = sparse.csr_matrix(matrix, dtype=np.float32, copy=True)
         rows.sum_duplicates()
         return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data, rows.shape[1])
@@ -34,11 +34,12 @@ class Matrix:
 
     @property
     def counts(self) -> Ints:
+        """The number of cells in each row."""
         return np.diff(self.indptr)
 
     @property
     def column_counts(self) -> Ints:
-        return _tally(self.indices, self.columns)
+        return _bincount(self.indices, self.columns)
 
     @property
     def row_index(self) -> Ints:
@@ -60,6 +61,8 @@ class Matrix:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A training set: the feedback as a users × items matrix, with the IDs and tags of both sides."""
+
     users: Vocabulary
     items: Vocabulary
     by_user: Matrix
@@ -70,21 +73,17 @@ class Dataset:
     def of(
         cls, snapshot: Snapshot, rules: FeedbackRules, target: Target, without: Mask | None = None
     ) -> "Dataset":
-        """Keep the users and items that have feedback, in the snapshot's order. The rest are folded in."""
+        """The users and items that have feedback, in the snapshot's order. The rest are folded in later."""
         feedback = rules.feedback(snapshot.events, target, without)
-        user_counts = _tally(feedback.user_index, len(snapshot.users))
-        has_feedback = _tally(feedback.item_index, len(snapshot.items)) > 0
+        user_counts = _bincount(feedback.user_index, len(snapshot.users))
+        has_feedback = _bincount(feedback.item_index, len(snapshot.items)) > 0
         users, items = np.flatnonzero(user_counts), np.flatnonzero(has_feedback)
         indices, values = feedback.item_index, feedback.values
         if not has_feedback.all():
             indices = (np.cumsum(has_feedback, dtype=np.int32) - 1)[indices]
-        return cls(
-            snapshot.users.take(users),
-            snapshot.items.take(items),
-            Matrix(offsets(user_counts[users]), indices, values, len(items)),
-            snapshot.user_tags.take(users),
-            snapshot.item_tags.take(items),
-        )
+        matrix = Matrix(offsets(user_counts[users]), indices, values, len(items))
+        tags = snapshot.user_tags.take(users), snapshot.item_tags.take(items)
+        return cls(snapshot.users.take(users), snapshot.items.take(items), matrix, *tags)
 
     def __len__(self) -> int:
         return len(self.by_user.indices)
@@ -95,14 +94,14 @@ class Dataset:
 
 
 def usable(events: Events, rules: FeedbackRules, target: Target) -> Mask:
-    """The events of the kinds that a model learns from."""
+    """Which events are of the kinds that a model of this target learns from."""
     trained_on = [rules.train_on is None or name in rules.train_on for name in events.event_names]
     chosen: Mask = np.array(trained_on, bool)[events.event_index]
     return chosen & ~np.isnan(events.rating) if target == "rating" else chosen
 
 
-def _tally(index: Ints, size: int) -> Ints:
-    """`np.bincount`, which would first copy the index at twice its width."""
+def _bincount(index: Ints, size: int) -> Ints:
+    """`np.bincount`, without first copying the index at twice its width."""
     counts = np.zeros(size, np.int64)
     np.add.at(counts, index, 1)
     return counts

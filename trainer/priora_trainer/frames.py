@@ -19,7 +19,7 @@ TagsById: TypeAlias = Mapping[Any, Iterable[str]]
 
 
 def as_text(identifier: object) -> str:
-    """A whole number is its digits, even where a frame has made a float of it."""
+    """An ID as a string. A whole number is its digits, even where a frame has made a float of it."""
     if isinstance(identifier, str) and identifier:
         return str(identifier)
     if isinstance(identifier, Real) and not isinstance(identifier, bool) and identifier % 1 == 0:
@@ -30,15 +30,14 @@ def as_text(identifier: object) -> str:
 def _from_frame(frame: Any) -> tuple[list[str], list[str], Events]:
     """User IDs, item IDs and events, from anything that gives a column by its name."""
     if isinstance(frame, str | PathLike | np.ndarray | list):
-        raise InvalidInput(
-            f"interactions must be a data frame or a sparse matrix, not a {type(frame).__name__}"
-        )
+        kind = type(frame).__name__
+        raise InvalidInput(f"interactions must be a data frame or a sparse matrix, not a {kind}")
     names = list(getattr(frame, "column_names", getattr(frame, "columns", frame)))
     for required in ("user_id", "item_id"):
         if required not in names:
             found = ", ".join(map(str, names))
             raise InvalidInput(f"the frame has no column {required!r}, only {found}; rename one to it")
-    (users, user_index), (items, item_index) = _numbered(frame, "user_id"), _numbered(frame, "item_id")
+    (users, user_index), (items, item_index) = _factorize(frame, "user_id"), _factorize(frame, "item_id")
     rows = len(user_index)
     rating = _ratings(frame["rating"]) if "rating" in names else np.full(rows, np.nan, np.float32)
     timestamp = _times(frame["timestamp"]) if "timestamp" in names else np.full(rows, NO_TIME)
@@ -48,7 +47,7 @@ def _from_frame(frame: Any) -> tuple[list[str], list[str], Events]:
 
 
 def _from_matrix(matrix: Any) -> tuple[list[str], list[str], Events]:
-    """A zero is no interaction. Values are ratings, unless they are all the same."""
+    """User IDs, item IDs and events from the non-zero cells. Values are ratings, unless all the same."""
     cells = sparse.coo_matrix(matrix, copy=True)
     cells.sum_duplicates()
     cells.eliminate_zeros()
@@ -57,24 +56,21 @@ def _from_matrix(matrix: Any) -> tuple[list[str], list[str], Events]:
         rating[:] = np.nan
     users, items = (list(map(str, range(size))) for size in cells.shape)
     user_index, item_index = cells.row.astype(np.int32), cells.col.astype(np.int32)
-    return (
-        users,
-        items,
-        Events(user_index, item_index, np.zeros_like(user_index), rating, np.full(cells.nnz, NO_TIME), [""]),
-    )
+    event_index, timestamp = np.zeros_like(user_index), np.full(cells.nnz, NO_TIME)
+    return users, items, Events(user_index, item_index, event_index, rating, timestamp, [""])
 
 
 def to_snapshot(interactions: Any, user_tags: TagsById, item_tags: TagsById) -> Snapshot:
+    """Convert the data frame or sparse matrix, and the tags, that were given to the Python API."""
     users, items, events = (_from_matrix if sparse.issparse(interactions) else _from_frame)(interactions)
     if not len(events):
         raise InvalidInput("there are no interactions to train on")
-    return Snapshot(
-        Vocabulary.of(users), Vocabulary.of(items), events, _tags(users, user_tags), _tags(items, item_tags)
-    )
+    tags = _tags(users, user_tags), _tags(items, item_tags)
+    return Snapshot(Vocabulary.of(users), Vocabulary.of(items), events, *tags)
 
 
-def _numbered(frame: Any, column: str) -> tuple[list[str], Ints]:
-    """The distinct IDs in the order of their first appearance, and the number of each row's."""
+def _factorize(frame: Any, column: str) -> tuple[list[str], Ints]:
+    """A column's distinct IDs in order of first appearance, and each row's index into them."""
     numbers: dict[str, int] = {}
     known: dict[object, int] = {}
     index = []
@@ -83,15 +79,14 @@ def _numbered(frame: Any, column: str) -> tuple[list[str], Ints]:
             if value not in known:
                 known[value] = numbers.setdefault(as_text(value), len(numbers))
         except (InvalidInput, TypeError):
-            raise InvalidInput(
-                f"{column} of row {row} is {value!r}, not a string or a whole number"
-            ) from None
+            message = f"{column} of row {row} is {value!r}, not a string or a whole number"
+            raise InvalidInput(message) from None
         index.append(known[value])
     return list(numbers), np.array(index, np.int32)
 
 
 def _ratings(column: Any) -> Floats:
-    """A missing value is an interaction without a rating."""
+    """The column as float32. A missing value is an interaction without a rating."""
     try:
         with np.errstate(over="ignore"):
             ratings = np.array(column, np.float32)
@@ -103,7 +98,7 @@ def _ratings(column: Any) -> Floats:
 
 
 def _times(column: Any) -> Ints:
-    """Nothing decays here, so only the order of the times matters, and numbers may be in any unit."""
+    """The rank of each time. Nothing decays here, so only order matters, and numbers may be in any unit."""
     try:
         times = np.asarray(column) if np.asarray(column).dtype.kind in "iuf" else np.asarray(column, "M8[us]")
     except (TypeError, ValueError) as error:
@@ -112,8 +107,5 @@ def _times(column: Any) -> Ints:
 
 
 def _tags(ids: list[str], tags: TagsById) -> Tags:
-    by_id = {
-        as_text(key): [value] if isinstance(value, str) else list(map(str, value))
-        for key, value in tags.items()
-    }
+    by_id = {as_text(key): [own] if isinstance(own, str) else [*map(str, own)] for key, own in tags.items()}
     return Tags.of(by_id.get(identifier, ()) for identifier in ids) if by_id else Tags.none(len(ids))

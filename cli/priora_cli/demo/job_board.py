@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from priora import clock
 from priora.data.interactions import Interaction
@@ -41,54 +42,49 @@ settings = { factors = 12 }
 
 @dataclass(frozen=True)
 class JobBoard:
+    """The demo's items, users and interactions."""
+
     jobs: list[dict[str, Any]]
     seekers: list[dict[str, Any]]
     interactions: list[Interaction]
 
 
-def generate(now: int, seed: int = 0) -> JobBoard:
-    random = np.random.default_rng(seed)
+def generate(now: int) -> JobBoard:
+    """The same board every time, with its interactions in the `DAYS` before `now`."""
+    rng = np.random.default_rng(0)
     fields = list(ROLES)
     jobs: list[dict[str, Any]] = []
     traits = []
     for field, level, city in product(fields, LEVELS, ["remote", *CITIES]):
         for role in ROLES[field]:
             title = f"{level.capitalize()} {role}, {city.capitalize()}"
-            jobs.append(
-                {"item_id": f"job-{len(jobs) + 1}", "title": title, "tags": [field, level, city.lower()]}
-            )
+            tags = [field, level, city.lower()]
+            jobs.append({"item_id": f"job-{len(jobs) + 1}", "title": title, "tags": tags})
             traits.append((fields.index(field), LEVELS.index(level), city == "remote"))
     job_field, job_level, job_remote = np.array(traits).T
-    appeal = random.normal(0, 0.5, len(jobs))
+    appeal = rng.normal(0, 0.5, len(jobs))
 
     seekers, interactions = [], []
     for number in range(SEEKERS):
-        user_id, own_field, own_level = (
-            f"seeker-{number + 1}",
-            number % len(fields),
-            random.integers(len(LEVELS)),
-        )
+        user_id = f"seeker-{number + 1}"
+        own_field, own_level = number % len(fields), rng.integers(len(LEVELS))
         seekers.append({"user_id": user_id, "tags": [fields[own_field], LEVELS[own_level]]})
         liking = 3.5 * (job_field == own_field) - 1.2 * abs(job_level - own_level)
-        liking += random.normal(0, 1) * (job_remote - 0.2) + appeal
+        liking += rng.normal(0, 1) * (job_remote - 0.2) + appeal
         # The Gumbel trick draws jobs without replacement, each in proportion to exp(liking).
-        opened = np.argsort(-liking - random.gumbel(size=len(jobs)))[: 5 + random.geometric(1 / 12)]
+        opened = np.argsort(-liking - rng.gumbel(size=len(jobs)))[: 5 + rng.geometric(1 / 12)]
         for job in opened:
-            time = now - int(random.uniform(0.01, DAYS) * clock.DAY)
-            interactions += _visit(
-                user_id, f"job-{job + 1}", time, liking[job] + random.normal(0, 0.8), random
-            )
+            time = now - int(rng.uniform(0.01, DAYS) * clock.DAY)
+            utility = liking[job] + rng.normal(0, 0.8)
+            interactions += _visit(user_id, f"job-{job + 1}", time, utility, rng)
     return JobBoard(jobs, seekers, sorted(interactions, key=lambda row: row.timestamp or 0))
 
 
-def _visit(
-    user_id: str, item_id: str, time: int, felt: float, random: np.random.Generator
-) -> list[Interaction]:
-    rating = float(np.clip(round(2.2 + 0.65 * felt), 1, 5)) if random.random() < 0.7 else None
-    reaction = "apply" if felt > 4 else "save" if felt > 3.2 else "dismiss" if felt < -1 else None
+def _visit(user_id: str, item_id: str, time: int, utility: float, rng: Generator) -> list[Interaction]:
+    """A view, often with a rating, and a reaction if the seeker liked or disliked the job enough."""
+    rating = float(np.clip(round(2.2 + 0.65 * utility), 1, 5)) if rng.random() < 0.7 else None
+    reaction = "apply" if utility > 4 else "save" if utility > 3.2 else "dismiss" if utility < -1 else None
     view = Interaction(user_id, item_id, "view", rating, time)
-    return (
-        [view, Interaction(user_id, item_id, reaction, None, time + 90 * clock.SECOND)]
-        if reaction
-        else [view]
-    )
+    if not reaction:
+        return [view]
+    return [view, Interaction(user_id, item_id, reaction, None, time + 90 * clock.SECOND)]

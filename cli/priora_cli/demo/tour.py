@@ -35,15 +35,16 @@ _NEW_JOB = {
 
 
 def run(port: int) -> None:
+    """Generate, train and serve in a temporary directory, until interrupted."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), _private_home(), deployment(port=port) as (settings, store):
+    with suppress(KeyboardInterrupt), _temporary_home(), deployment(port=port) as (settings, store):
         _fill_and_train(settings, store)
         with _scheduler():
-            server.serve(settings, _show_around, log_level="WARNING")
+            server.serve(settings, _print_examples, log_level="WARNING")
 
 
 @contextmanager
-def _private_home() -> Iterator[None]:
+def _temporary_home() -> Iterator[None]:
     with TemporaryDirectory(prefix="priora-demo-") as home:
         config = Path(home, "priora.toml")
         config.write_text(job_board.CONFIG)
@@ -69,17 +70,16 @@ def _fill_and_train(settings: Settings, store: Store) -> None:
 
 @contextmanager
 def _scheduler() -> Iterator[None]:
-    """It carries out the runs that the dashboard asks for."""
-    with subprocess.Popen(
-        [*PRIORA, "schedule"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as child:
+    """Run `priora schedule` meanwhile, to carry out the runs that the dashboard asks for."""
+    command = [*PRIORA, "schedule"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         try:
             yield
         finally:
             child.terminate()
 
 
-def _show_around(url: str) -> None:
+def _print_examples(url: str) -> None:
     def show(what: str, path: str, method: str = "GET", body: object = None) -> Any:
         stdout.print(f"\n# {what}\n{_curl(url + path, method, body)}")
         return _call(url, path, method, body)
@@ -96,30 +96,25 @@ def _show_around(url: str) -> None:
         stdout.print(f"#   {user['user_id']}: {', '.join(profile['tags'])}")
 
     stdout.print("\n# Now try these. A newcomer applies for a job, and at once has a list of their own:")
-    stdout.print(
-        _curl(f"{url}/v1/interactions", "POST", {"user_id": "me", "item_id": "job-1", "event": "apply"})
-    )
+    application = {"user_id": "me", "item_id": "job-1", "event": "apply"}
+    stdout.print(_curl(f"{url}/v1/interactions", "POST", application))
     stdout.print(_curl(f"{url}/v1/recommendations?user_id=me&k=5"))
     stdout.print("# Why that job, how sure is the choice between two, and what would they rate them?")
     stdout.print(_curl(f"{url}/v1/explanation?user_id={_SEEKER}&item_id={first}"))
     stdout.print(_curl(f"{url}/v1/preference?user_id={_SEEKER}&item_a={first}&item_b={second}"))
     asked = {"model": "ratings", "user_id": _SEEKER, "item_ids": [first, second]}
     stdout.print(_curl(f"{url}/v1/predictions", "POST", asked))
-    stderr.print(
-        f"\nThe dashboard is at {url}/ and the API is described at {url}/docs. Ctrl-C stops the demo."
-    )
+    links = f"The dashboard is at {url}/ and the API is described at {url}/docs."
+    stderr.print(f"\n{links} Ctrl-C stops the demo.")
 
 
 def _curl(url: str, method: str = "GET", body: object = None) -> str:
-    sending = (
-        [] if body is None else ["-X", method, "-H", "Content-Type: application/json", "-d", json.dumps(body)]
-    )
-    return shlex.join(["curl", url, *sending])
+    sending = ["-X", method, "-H", "Content-Type: application/json", "-d", json.dumps(body)]
+    return shlex.join(["curl", url] if body is None else ["curl", url, *sending])
 
 
 def _call(url: str, path: str, method: str = "GET", body: object = None) -> Any:
     with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
-        connection.request(
-            method, path, None if body is None else json.dumps(body), {"Content-Type": "application/json"}
-        )
+        payload = None if body is None else json.dumps(body)
+        connection.request(method, path, payload, {"Content-Type": "application/json"})
         return json.load(connection.getresponse())

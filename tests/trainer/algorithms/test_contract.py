@@ -15,10 +15,9 @@ from priora.errors import InvalidInput, TrainingFailed
 from priora.scoring import prediction
 from priora.scoring.embeddings import Embeddings
 from priora_trainer.algorithms import NAMES, find
-from priora_trainer.contract import Range
 from priora_trainer.training.fitting import configure
 from priora_trainer.training.pipeline import train
-from tests.trainer.tastes import GROUPS, all_scores, first, planted, snapshot_of, tagged, trained
+from tests.trainer.synthetic import GROUPS, all_scores, first, planted, snapshot_of, tagged, trained
 
 PERSONAL = [name for name in NAMES if name != "popularity"]
 every_algorithm = pytest.mark.parametrize("name", NAMES)
@@ -49,7 +48,7 @@ def groups(side):
 
 
 @every_personal_algorithm
-def test_defaults_find_the_planted_tastes(name):
+def test_defaults_find_the_planted_preferences(name):
     snapshot, result = with_defaults(name)
     scores = all_scores(result.model)
     scores[snapshot.events.user_index, snapshot.events.item_index] = -np.inf
@@ -59,7 +58,7 @@ def test_defaults_find_the_planted_tastes(name):
 
 
 @every_personal_algorithm
-def test_a_new_user_is_placed_among_their_group(name):
+def test_a_new_user_is_folded_in_among_their_group(name):
     model = with_defaults(name)[1].model
     liked = np.flatnonzero(groups(model.items) == 1)[:8]
     value = 4.5 if model.target == "rating" else 1
@@ -70,11 +69,11 @@ def test_a_new_user_is_placed_among_their_group(name):
 
 
 @every_personal_algorithm
-def test_a_new_item_and_a_new_user_are_placed_by_their_tags(name):
+def test_a_new_item_and_a_new_user_are_folded_in_from_their_tags(name):
     model = trained(name, tagged(planted(find(name).target)), evaluate=False, epochs=30).model
     users, items = (
-        Embeddings.stack([place(tags=[f"group {n}"]) for n in range(GROUPS)])
-        for place in (model.fold_in_user, model.fold_in_item)
+        Embeddings.stack([fold_in(tags=[f"group {n}"]) for n in range(GROUPS)])
+        for fold_in in (model.fold_in_user, model.fold_in_item)
     )
     assert ((model.users.factors @ items.factors.T).argmax(axis=1) == groups(model.users)).mean() > 0.95
     assert (
@@ -166,8 +165,8 @@ def test_unknown_and_impossible_settings_are_refused_by_name(name):
 
 @every_algorithm
 def test_every_end_of_a_search_range_is_a_valid_setting(name):
-    for key, choices in find(name).search.items():
-        for value in (choices.low, choices.high) if isinstance(choices, Range) else choices:
+    for key, bounds in find(name).search.items():
+        for value in bounds.low, bounds.high:
             assert getattr(configure(find(name), {key: value}), key) == value
 
 
@@ -202,7 +201,7 @@ def test_a_warm_start_keeps_the_quality_in_fewer_epochs_or_says_that_it_was_none
     whole, cold = with_defaults(name)
     older = first(whole, int(0.75 * len(whole.events)))
     live = trained(name, older).artifact(older)
-    warm = train(whole, replace(cold.recipe, warm_start=True), live=live, threads=1)
+    warm = train(whole, replace(cold.spec, warm_start=True), live=live, threads=1)
     if find(name).warm_share is None:
         assert "no warm start" in warm.metrics["warnings"][0]
     else:

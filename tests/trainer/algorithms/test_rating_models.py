@@ -20,7 +20,7 @@ from priora_trainer.execution.threads import Workers, start_workers
 from priora_trainer.gibbs import diagnostics, posterior
 from priora_trainer.gibbs.mean_product import MeanProduct
 from priora_trainer.training.fitting import fit
-from tests.trainer.tastes import GROUPS, all_scores, planted
+from tests.trainer.synthetic import GROUPS, all_scores, planted
 
 both = pytest.mark.parametrize("name", ["bpmf", "pmf"])
 
@@ -134,7 +134,7 @@ def test_after_a_burn_in_of_three_exactly_sweeps_four_and_five_are_kept():
 
 @pytest.mark.parametrize("name", ["bpmf", "wmf"])
 def test_many_blocks_give_one_model_on_any_number_of_threads(name, monkeypatch):
-    monkeypatch.setattr("priora_trainer.execution.blocks._LEAST_WORK", 500)
+    monkeypatch.setattr("priora_trainer.execution.blocks._MIN_WORK", 500)
     monkeypatch.setattr("priora_trainer.execution.threads._ROWS_PER_TASK", 50)
     one, three = (fit(name, planted_ratings(tagged=True), {"epochs": 20}, threads=n).model for n in (1, 3))
     np.testing.assert_array_equal(all_scores(one), all_scores(three))
@@ -166,17 +166,17 @@ def test_the_mean_prediction_survives_any_change_of_axes():
 @both
 def test_a_trained_user_or_item_folds_in_where_it_was(name):
     dataset, model = planted_ratings(), fitted(name).model
-    for matrix, own, other, place in [
+    for matrix, own, other, fold_in in [
         (dataset.by_user, model.users, model.items, model.fold_in_user),
         (dataset.by_item, model.items, model.users, model.fold_in_item),
     ]:
         cells, trained = matrix.take(np.array([5])), own.embeddings.take(slice(5, 6))
-        placed = place(other.observations(cells.indices, cells.values))
+        folded = fold_in(other.observations(cells.indices, cells.values))
         assert (
-            rmse(prediction.scores(placed, other.embeddings), prediction.scores(trained, other.embeddings))
+            rmse(prediction.scores(folded, other.embeddings), prediction.scores(trained, other.embeddings))
             < 0.06
         )
-        assert spread(placed, other.embeddings) == pytest.approx(spread(trained, other.embeddings), rel=0.25)
+        assert spread(folded, other.embeddings) == pytest.approx(spread(trained, other.embeddings), rel=0.25)
 
 
 @both
@@ -188,7 +188,7 @@ def test_intervals_narrow_as_a_user_rates(name):
 
 
 @both
-def test_a_stranger_gets_the_populations_mean_and_spread(name):
+def test_an_unknown_user_gets_the_populations_mean_and_spread(name):
     model = fitted(name).model
     assert prediction.scores(model.fold_in_user(), model.items.embeddings).mean() == pytest.approx(3, abs=0.1)
     assert spread(model.fold_in_user(), model.items.embeddings) == pytest.approx(
@@ -197,16 +197,16 @@ def test_a_stranger_gets_the_populations_mean_and_spread(name):
 
 
 @both
-def test_tags_alone_place_a_new_item_or_user(name):
+def test_tags_alone_fold_in_a_new_item_or_user(name):
     model = fitted(name, tagged=True).model
-    for place, own, other in (
+    for fold_in, own, other in (
         (model.fold_in_item, model.items, model.users),
         (model.fold_in_user, model.users, model.items),
     ):
-        new = place(tags=["group 2", "idle 1", "never seen"])
+        new = fold_in(tags=["group 2", "idle 1", "never seen"])
         assert rmse(prediction.scores(new, other.embeddings), truth(2, len(other.ids))) < 0.25
         assert spread(new, other.embeddings) > spread(own.embeddings.take(slice(2, 3)), other.embeddings)
-        np.testing.assert_array_equal(place(tags=["never seen"]).draws, place().draws)
+        np.testing.assert_array_equal(fold_in(tags=["never seen"]).draws, fold_in().draws)
 
 
 def test_a_new_item_is_like_those_that_get_the_ratings():

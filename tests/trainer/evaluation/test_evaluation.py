@@ -1,3 +1,5 @@
+"""Splits, metrics, baselines and calibration, against their definitions."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -22,11 +24,11 @@ from priora_trainer.evaluation.metrics import rating_metrics
 from priora_trainer.evaluation.ranking import Ranking
 from priora_trainer.evaluation.scorecard import headline
 from priora_trainer.evaluation.split import Split
-from priora_trainer.evaluation.splitters import hide, hide_recent_sample
+from priora_trainer.evaluation.splitters import hold_out, hold_out_recent_sample
 from priora_trainer.training.comparison import compare
 from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import validation_split
-from tests.trainer.tastes import all_scores, planted, snapshot_of, tagged, trained
+from tests.trainer.synthetic import all_scores, planted, snapshot_of, tagged, trained
 
 RULES = FeedbackRules()
 
@@ -39,25 +41,25 @@ def pairs(events):
     return set(zip(events.user_index.tolist(), events.item_index.tolist(), strict=True))
 
 
-def ranking_of(users, items, hidden, seen, k=10):
-    """The ranking for the users who have a hidden item, and all its means."""
-    tested = Matrix.of(hidden).counts > 0
-    ranking = Ranking(held_out_of(dataset_of(seen), hidden), users[tested], items, k)
+def ranking_of(users, items, relevant, seen, k=10):
+    """The ranking for the users who have a held-out item, and all its means."""
+    tested = Matrix.of(relevant).counts > 0
+    ranking = Ranking(held_out_of(dataset_of(seen), relevant), users[tested], items, k)
     return ranking, values({**ranking.metrics(), "auc": ranking.auc()})
 
 
 def test_one_relevant_item_ranked_first():
     scores = -np.arange(30, dtype=np.float32)[:, None]
-    hidden, seen = sparse.eye(1, 30, format="csr"), sparse.csr_matrix((1, 30))
-    _, found = ranking_of(np.ones((1, 1), np.float32), scores, hidden, seen)
+    relevant, seen = sparse.eye(1, 30, format="csr"), sparse.csr_matrix((1, 30))
+    _, found = ranking_of(np.ones((1, 1), np.float32), scores, relevant, seen)
     assert found == {"precision": 0.1, "recall": 1, "ndcg": 1, "map": 1, "hit_rate": 1, "auc": 1}
 
 
 @given(st.integers(0, 2**32), st.integers(1, 15))
 def test_ranking_metrics_equal_their_definitions(seed, k):
-    random = np.random.default_rng(seed)
-    users, items = (random.integers(-2, 3, (rows, 2)).astype(np.float32) for rows in (6, 12))  # with ties
-    role = random.integers(3, size=(6, 12))
+    rng = np.random.default_rng(seed)
+    users, items = (rng.integers(-2, 3, (rows, 2)).astype(np.float32) for rows in (6, 12))  # with ties
+    role = rng.integers(3, size=(6, 12))
     role[0, 0], role[:, 1] = 1, 0
     expected, listed = [], set()
     for scores, roles in zip(users @ items.T, role, strict=True):
@@ -95,41 +97,41 @@ def test_a_bootstrap_interval_matches_the_standard_error_of_a_mean():
 
 def test_a_file_sorted_by_user_with_no_times_is_split_at_random():
     events = snapshot_of(np.arange(4000) // 20, np.arange(4000) % 20).events
-    hidden = hide_recent_sample(events, np.ones(len(events), bool), 1000, np.random.default_rng(0))
-    assert set(np.bincount(events.user_index[hidden])) == {2}
-    assert np.bincount(events.item_index[hidden]).max() < 40
-    assert hide(events, "recent")[1] == "random"
+    is_test = hold_out_recent_sample(events, np.ones(len(events), bool), 1000, np.random.default_rng(0))
+    assert set(np.bincount(events.user_index[is_test])) == {2}
+    assert np.bincount(events.item_index[is_test]).max() < 40
+    assert hold_out(events, "recent")[1] == "random"
 
 
-def test_the_latest_discoveries_are_hidden_with_their_repeats_and_untimed_rows_never():
+def test_the_latest_new_pairs_are_held_out_with_their_repeats_and_untimed_rows_never():
     items, times = [0, 1, 2, 3, 3, 0, 4], [10, 20, 30, 40, 50, 60, NO_TIME]
-    hidden, _ = hide(snapshot_of([0] * 7, items, timestamp=times).events, "leave-last-out")
-    assert np.flatnonzero(hidden).tolist() == [3, 4]
+    is_test, _ = hold_out(snapshot_of([0] * 7, items, timestamp=times).events, "leave-last-out")
+    assert np.flatnonzero(is_test).tolist() == [3, 4]
 
 
 @given(st.integers(0, 2**32), st.sampled_from(["recent", "random", "leave-last-out"]))
 def test_no_pair_is_on_both_sides_and_every_user_keeps_one(seed, kind):
     columns = np.random.default_rng(seed).integers(8, size=(3, 60))
     events = snapshot_of(columns[0], columns[1], timestamp=columns[2]).events
-    hidden, _ = hide(events, kind, 0.5, seed)
-    assert hidden.any() and not pairs(events.take(hidden)) & pairs(events.take(~hidden))
-    assert set(events.user_index[~hidden]) == set(events.user_index)
+    is_test, _ = hold_out(events, kind, 0.5, seed)
+    assert is_test.any() and not pairs(events.take(is_test)) & pairs(events.take(~is_test))
+    assert set(events.user_index[~is_test]) == set(events.user_index)
 
 
 def test_a_time_split_keeps_a_moment_together_and_needs_times():
     times = [1, 2, 3, 3, 3, NO_TIME]
-    hidden, _ = hide(snapshot_of(range(6), range(6), timestamp=times).events, "time", 0.2)
-    assert np.flatnonzero(hidden).tolist() == [2, 3, 4]
+    is_test, _ = hold_out(snapshot_of(range(6), range(6), timestamp=times).events, "time", 0.2)
+    assert np.flatnonzero(is_test).tolist() == [2, 3, 4]
     with pytest.raises(InvalidInput, match="needs interactions with different timestamps"):
-        hide(planted().events, "time")
+        hold_out(planted().events, "time")
 
 
 def test_a_sample_of_users_takes_in_those_who_are_favoured():
     events = planted().events
-    hidden = hide_recent_sample(
+    is_test = hold_out_recent_sample(
         events, np.ones(len(events), bool), 20, np.random.default_rng(0), favoured=events.user_index < 12
     )
-    sampled = np.unique(events.user_index[hidden])
+    sampled = np.unique(events.user_index[is_test])
     assert len(sampled) == 20 and (sampled < 12).sum() >= 10
 
 
@@ -139,14 +141,14 @@ def test_ratings_are_held_out_even_when_all_the_latest_events_are_clicks():
         rows % 100, rows // 100 + rows % 7, np.where(rows < 1000, 3, np.nan), timestamp=rows
     )
     split = validation_split(snapshot, RULES, "rating")
-    assert np.flatnonzero(split.hidden).tolist() == list(range(900, 1000))
+    assert np.flatnonzero(split.is_test).tolist() == list(range(900, 1000))
 
 
 def test_a_user_and_an_item_only_in_the_test_part_are_counted_and_reported():
     users, items = [0, 0, 1, 1, 0, 0, 2, 1], [0, 1, 1, 2, 2, 3, 0, 1]  # the last is a repeat
     snapshot = snapshot_of(users, items, timestamp=range(8))
     result = compare(
-        snapshot, hide(snapshot.events, "time", 0.5)[0], [TrainingSpec(find("popularity"), RULES)]
+        snapshot, hold_out(snapshot.events, "time", 0.5)[0], [TrainingSpec(find("popularity"), RULES)]
     )
     assert (result["new_users"], result["new_items"]) == (1, 1)
     assert {table["group"]: table["interactions"] for table in result["tables"]} == {
@@ -159,12 +161,12 @@ def test_a_user_and_an_item_only_in_the_test_part_are_counted_and_reported():
 def test_new_items_and_users_are_scored_from_their_tags_and_by_chance_without_them():
     snapshot = planted("rating")
     events = snapshot.events
-    hidden = (events.item_index >= 64) | (events.user_index >= 200)
+    is_test = (events.item_index >= 64) | (events.user_index >= 200)
 
     def errors(snapshot):
-        tables = compare(snapshot, hidden, [TrainingSpec(find("bpmf"), RULES, {"factors": 6, "epochs": 60})])[
-            "tables"
-        ]
+        tables = compare(
+            snapshot, is_test, [TrainingSpec(find("bpmf"), RULES, {"factors": 6, "epochs": 60})]
+        )["tables"]
         return {t["group"]: t["metrics"]["bpmf"]["rmse"]["value"] for t in tables if t["target"] == "rating"}
 
     with_tags, without = errors(tagged(snapshot)), errors(snapshot)
@@ -173,12 +175,12 @@ def test_new_items_and_users_are_scored_from_their_tags_and_by_chance_without_th
 
 def test_a_rating_of_zero_is_tested_like_any_other():
     snapshot = snapshot_of([0, 1, 0], [0, 1, 1], [1, 1, 0])
-    assert Split(snapshot, RULES, "rating", np.arange(3) == 2).known().hidden.values.tolist() == [0]
+    assert Split(snapshot, RULES, "rating", np.arange(3) == 2).known().feedback.values.tolist() == [0]
 
 
 def test_a_model_is_matched_to_held_out_data_by_id():
     snapshot = planted()
-    split = Split(snapshot, RULES, "ranking", hide(snapshot.events, "random")[0])
+    split = Split(snapshot, RULES, "ranking", hold_out(snapshot.events, "random")[0])
     model, held_out = trained("svd", snapshot, evaluate=False).model, split.known()
     backwards = np.arange(len(model.items.ids))[::-1]
     items = replace(
@@ -195,18 +197,18 @@ def test_a_dataset_keeps_only_users_and_items_with_feedback():
 
 
 def test_the_bias_baseline_recovers_planted_biases():
-    random = np.random.default_rng(0)
-    truth = 50 + random.normal(size=(300, 1)) + random.normal(size=200)
-    dataset = dataset_of(truth * (random.random(truth.shape) < 0.5))
+    rng = np.random.default_rng(0)
+    truth = 50 + rng.normal(size=(300, 1)) + rng.normal(size=200)
+    dataset = dataset_of(truth * (rng.random(truth.shape) < 0.5))
     assert np.abs(all_scores(baseline(dataset, "rating")) - truth).mean() < 0.08
 
 
 def test_calibration_recovers_the_true_probabilities_from_scores_on_a_wrong_scale():
-    random = np.random.default_rng(0)
-    appeal = random.normal(size=400)
-    hidden = random.random((3000, 400)) < 0.003 * np.exp(appeal)  # so a beats b with odds exp(a − b)
-    dataset = dataset_of(sparse.csr_matrix(hidden.shape))
-    model, held_out = popularity(dataset), held_out_of(dataset, hidden)
+    rng = np.random.default_rng(0)
+    appeal = rng.normal(size=400)
+    is_test = rng.random((3000, 400)) < 0.003 * np.exp(appeal)  # so a beats b with odds exp(a − b)
+    dataset = dataset_of(sparse.csr_matrix(is_test.shape))
+    model, held_out = popularity(dataset), held_out_of(dataset, is_test)
     model = replace(
         model, items=replace(model.items, embeddings=Embeddings(50 * appeal[:, None].astype(np.float32)))
     )
@@ -223,9 +225,9 @@ def test_calibration_recovers_the_true_probabilities_from_scores_on_a_wrong_scal
 
 def test_intervals_that_are_too_narrow_are_widened():
     snapshot = planted("rating")
-    split = Split(snapshot, RULES, "rating", hide(snapshot.events, "random")[0])
+    split = Split(snapshot, RULES, "rating", hold_out(snapshot.events, "random")[0])
     model = trained(
-        "bpmf", replace(snapshot, events=snapshot.events.take(~split.hidden)), evaluate=False
+        "bpmf", replace(snapshot, events=snapshot.events.take(~split.is_test)), evaluate=False
     ).model
     assert calibrated(model, split.known()).calibration.interval_scale == pytest.approx(1, abs=0.12)
     assert calibrated(replace(model, noise=model.noise / 10), split.known()).calibration.interval_scale > 1.5
@@ -237,12 +239,12 @@ def test_svd_is_the_best_approximation_of_its_rank(shape):
     left, singular, right = np.linalg.svd(dense.astype(float))
     model = trained("svd", snapshot_of(*dense.nonzero()), evaluate=False, factors=5).model
     np.testing.assert_allclose(all_scores(model), left[:, :5] * singular[:5] @ right[:5], atol=1e-3)
-    for place, other, side, cells in (
+    for fold_in, other, side, cells in (
         (model.fold_in_user, model.items, model.users, dense[0]),
         (model.fold_in_item, model.users, model.items, dense[:, 0]),
     ):
-        placed = place(other.observations(np.flatnonzero(cells), np.ones(cells.sum(), np.float32)))
-        np.testing.assert_allclose(placed.factors[0], side.factors[0], atol=1e-3)
+        folded = fold_in(other.observations(np.flatnonzero(cells), np.ones(cells.sum(), np.float32)))
+        np.testing.assert_allclose(folded.factors[0], side.factors[0], atol=1e-3)
 
 
 def test_one_user_s_repeats_do_not_make_an_item_popular():

@@ -11,7 +11,7 @@ from priora_trainer.algorithms import find
 from priora_trainer.dataset import Dataset
 from priora_trainer.execution import blocks, cluster
 from priora_trainer.training.fitting import fit
-from tests.trainer.tastes import all_scores, planted
+from tests.trainer.synthetic import all_scores, planted
 
 pytest.importorskip("distributed")
 from benchmarks.local_cluster import FINDS_OWN_ADDRESS, local_cluster
@@ -19,7 +19,7 @@ from benchmarks.local_cluster import FINDS_OWN_ADDRESS, local_cluster
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "_LEAST_WORK", 1500)
+    monkeypatch.setattr(blocks, "_MIN_WORK", 1500)
 
 
 def scores(name, on_epoch=None):

@@ -1,4 +1,4 @@
-"""New users and items of the ranking algorithms, placed from their tags."""
+"""New users and items of the ranking algorithms, folded in from their tags."""
 
 from dataclasses import replace
 from functools import cache
@@ -12,7 +12,7 @@ from priora.scoring import prediction
 from priora.scoring.embeddings import Embeddings
 from priora_trainer.features.tag_priors import with_tag_priors
 from priora_trainer.training.fitting import fit
-from tests.trainer.tastes import all_scores
+from tests.trainer.synthetic import all_scores
 
 every_algorithm = pytest.mark.parametrize("name", ["bpr", "warp", "sgd-mf", "wmf", "svd"])
 USER_GROUP, ITEM_GROUP = np.arange(400) % 4, np.arange(200) % 4
@@ -23,8 +23,8 @@ UNTAGGED = dataset_of(
 
 def tags(groups):
     """One tag that gives the group away, and one that means nothing."""
-    random = np.random.default_rng(1)
-    return Tags.of([f"group {group}", f"noise {random.integers(30)}"] for group in groups)
+    rng = np.random.default_rng(1)
+    return Tags.of([f"group {group}", f"noise {rng.integers(30)}"] for group in groups)
 
 
 @cache
@@ -66,7 +66,7 @@ def test_a_new_user_gets_a_list_from_their_profile_until_history_takes_over(name
 
 
 @every_algorithm
-def test_trained_rows_and_the_plain_prior_stay_as_they_were(name):
+def test_trained_embeddings_and_the_plain_prior_stay_as_they_were(name):
     np.testing.assert_array_equal(all_scores(tagged(name)), all_scores(plain(name)))
     np.testing.assert_array_equal(
         tagged(name).fold_in_item(tags=["unknown"]).factors, plain(name).fold_in_item().factors
@@ -84,16 +84,16 @@ def test_tags_that_mean_nothing_move_an_item_far_less_than_those_that_do():
 
 
 def test_factors_that_are_linear_in_the_tags_are_recovered_for_unseen_sets_of_tags():
-    model, random = plain("bpr"), np.random.default_rng(2)
-    weights = random.normal(size=(40, model.users.factors.shape[1])).astype(np.float32)
-    sets = [random.choice(40, random.integers(1, 6), replace=False) for _ in range(420)]
+    model, rng = plain("bpr"), np.random.default_rng(2)
+    weights = rng.normal(size=(40, model.users.factors.shape[1])).astype(np.float32)
+    sets = [rng.choice(40, rng.integers(1, 6), replace=False) for _ in range(420)]
     truth = model.users.prior.base.factors + np.float32(
         [weights[own].sum(axis=0) / len(own) ** 0.5 for own in sets]
     )
     model = replace(model, users=replace(model.users, embeddings=Embeddings(truth[:400])))
     model = with_tag_priors(model, replace(UNTAGGED, user_tags=Tags.of(map(str, own) for own in sets[:400])))
-    placed = [model.fold_in_user(tags=list(map(str, own))).factors[0] for own in sets[400:]]
-    np.testing.assert_allclose(placed, truth[400:], atol=0.1)
+    folded = [model.fold_in_user(tags=list(map(str, own))).factors[0] for own in sets[400:]]
+    np.testing.assert_allclose(folded, truth[400:], atol=0.1)
 
 
 def test_one_tagged_item_is_enough_for_a_finite_prior():

@@ -16,7 +16,7 @@ from priora_trainer.execution.blocks import Blocks
 from priora_trainer.execution.threads import start_workers
 from priora_trainer.gibbs import chain as chain_module
 from priora_trainer.gibbs import population, scales
-from priora_trainer.gibbs.chain import Chain, Half, Units
+from priora_trainer.gibbs.chain import Chain, ChainSide, RatingScale
 from priora_trainer.gibbs.population import STRENGTH_SHAPE, Hyperprior, Population
 from priora_trainer.gibbs.scales import InverseWishart, Lkj, Spherical
 
@@ -51,19 +51,19 @@ MODELS = {
 }
 
 
-def draw_from_prior(half, draw_covariance, parts, rng):
-    own, size = half.population, half.embeddings.shape[1]
+def draw_from_prior(side, draw_covariance, parts, rng):
+    own, size = side.population, side.embeddings.shape[1]
     covariance = draw_covariance(size, rng)
     root = np.linalg.cholesky(covariance).T
     own.precision = np.linalg.inv(covariance)
     own.mean = ("mean" in parts) * rng.standard_normal(size) @ root
     own.strengths[:] = rng.gamma(STRENGTH_SHAPE, 1 / rng.exponential(), len(own.tags))
     own.weights[:] = rng.standard_normal(own.weights.shape) @ root / np.sqrt(own.strengths)[:, None]
-    half.embeddings[:] = prior_means(half) + rng.standard_normal(half.embeddings.shape) @ root
+    side.embeddings[:] = prior_means(side) + rng.standard_normal(side.embeddings.shape) @ root
 
 
-def prior_means(half):
-    return half.population.mean + SHARES[:, : len(half.population.tags)] @ half.population.weights
+def prior_means(side):
+    return side.population.mean + SHARES[:, : len(side.population.tags)] @ side.population.weights
 
 
 def products(chain):
@@ -79,8 +79,8 @@ def summary(chain, ratings):
         np.sum((ratings - products(chain))[RATED] ** 2) / chain.noise**2,
         products(chain)[0, 0],
     ]
-    for half in chain.users, chain.items:
-        own, deviations = half.population, half.embeddings - prior_means(half)
+    for side in chain.users, chain.items:
+        own, deviations = side.population, side.embeddings - prior_means(side)
         covariance = np.linalg.inv(own.precision)
         figures += [*covariance.diagonal(), covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])]
         figures += [np.sum(deviations @ own.precision * deviations), own.mean @ own.precision @ own.mean]
@@ -97,14 +97,14 @@ def largest_shift(model):
     hyperprior = Hyperprior(covariance, "mean" in parts)
     pairs = []
     with start_workers(1) as workers:
-        halves = [
-            Half(Blocks(m, workers), Population(hyperprior, size, tags), np.ones(FACTORS), rng)
+        sides = [
+            ChainSide(Blocks(m, workers), Population(hyperprior, size, tags), np.ones(FACTORS), rng)
             for m in matrices
         ]
-        chain = Chain(*halves, Units(0, 1, 1e-3), RATED.sum(), rng, NOISE_SCALE)
+        chain = Chain(*sides, RatingScale(0, 1, 1e-3), RATED.sum(), rng, NOISE_SCALE)
         while len(pairs) < RUNS:
-            for half in halves:
-                draw_from_prior(half, draw_covariance, parts, rng)
+            for side in sides:
+                draw_from_prior(side, draw_covariance, parts, rng)
             chain.noise = NOISE_SCALE * abs(rng.standard_cauchy())
             ratings = products(chain) + chain.noise * rng.standard_normal(RATED.shape)
             # Cauchy tails reach past float32. Choosing by the ratings alone leaves the posterior as it is.

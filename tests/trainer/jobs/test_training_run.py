@@ -1,3 +1,5 @@
+"""A deployment's training run, while the store changes around it."""
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from priora.errors import TrainingFailed
 from priora.store.interactions import log
 from priora.store.models import registry, runs
 from priora_trainer.jobs import training_run
-from tests.trainer.tastes import planted, store_events
+from tests.trainer.synthetic import planted, store_events
 
 CLICKS = planted()
 REQUEST = training_run.Request(algorithm="svd", evaluate=False)
@@ -53,7 +55,7 @@ def test_a_log_that_waits_on_disk_gives_the_same_version(store, monkeypatch):
         return version.metrics["evaluation"], store.files.load(version.directory)
 
     figures, in_memory = trained("in-memory")
-    monkeypatch.setattr("priora_trainer.training.paging._MOST_EVENTS_IN_MEMORY", 0)
+    monkeypatch.setattr("priora_trainer.training.paging._MAX_EVENTS_IN_MEMORY", 0)
     for paged_figures, paged in trained("paged"), trained("paged"):
         assert paged_figures["held_out"] == figures["held_out"]
         np.testing.assert_equal(vars(paged.history.events), vars(in_memory.history.events))

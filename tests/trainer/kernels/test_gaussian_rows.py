@@ -15,14 +15,14 @@ from scipy import sparse, stats
 
 from priora_trainer.dataset import Matrix
 from priora_trainer.kernels import tiles, vectors
+from priora_trainer.kernels.arrays import aligned_zeros, padded, standard_normals
 from priora_trainer.kernels.gaussian_rows import Regression, draw_block
-from priora_trainer.kernels.normals import standard_normals
 
 
 def problem(counts, factors, bias, correlation=0.0):
     rng = np.random.default_rng(0)
     size, columns = factors + bias, max(counts) + 1
-    others = vectors.aligned_zeros(columns, vectors.padded(size))
+    others = aligned_zeros(columns, padded(size))
     others[:, :size] = rng.normal(0, 0.5, (columns, size))
     indices = np.concatenate([np.sort(rng.choice(columns, count, replace=False)) for count in counts])
     cells = Matrix.of(
@@ -62,7 +62,7 @@ def conditional(design, targets, shared, shift):
 @example(counts=[300] * 17, factors=128, bias=False, correlation=0.0)
 def test_rows_and_their_error_agree_with_plain_numpy(counts, factors, bias, correlation):
     cells, shared, rows, shifts = problem(counts, factors, bias, correlation)
-    before, shape = rows.copy(), (rows.shape[1], vectors.padded(len(rows)))
+    before, shape = rows.copy(), (rows.shape[1], padded(len(rows)))
     normals = standard_normals(np.random.default_rng([shared.seed, 3]), *shape).T
 
     error = draw_block(3, cells, shared, rows, shifts)

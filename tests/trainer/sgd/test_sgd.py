@@ -16,30 +16,30 @@ from priora_trainer.execution.threads import start_workers
 from priora_trainer.kernels.sampling import ITEM, NEGATIVES, UNIT_WEIGHT, USER, WEIGHT
 from priora_trainer.kernels.sgd import ITEM_BIAS, USER_BIAS, bpr_steps, logistic_steps, warp_steps
 from priora_trainer.sgd.learning_rates import positive_weights
-from priora_trainer.sgd.rounds import Rounds
-from priora_trainer.sgd.signal import signal
-from priora_trainer.training.fitting import candidates, fit
-from tests.trainer.tastes import all_scores
+from priora_trainer.sgd.partition import BlockPartition
+from priora_trainer.sgd.presets import signal_strength
+from priora_trainer.training.fitting import candidate_configs, fit
+from tests.trainer.synthetic import all_scores
 
 every_algorithm = pytest.mark.parametrize("name", ["bpr", "warp", "sgd-mf"])
 RATE, USER_PENALTY, ITEM_PENALTY, ITEMS = 1e-3, 0.3, 0.1, 5
 
 
-def some_rows(width, seed=0):
+def some_embeddings(width, seed=0):
     """A user, a positive and four negatives."""
     return np.random.default_rng(seed).normal(0, 0.4, (1 + ITEMS, width)).astype(np.float32)
 
 
-def stepped(steps, rows, weight=1):
+def stepped(steps, embeddings, weight=1):
     """The kernel's step for one example, for each unit of learning rate."""
-    moved = rows.copy()
-    user_paces, item_paces = np.float32([[RATE, USER_PENALTY]]), np.float32([[RATE, ITEM_PENALTY]] * ITEMS)
+    moved = embeddings.copy()
+    user_rates, item_rates = np.float32([[RATE, USER_PENALTY]]), np.float32([[RATE, ITEM_PENALTY]] * ITEMS)
     example = np.uint32([[0, weight * UNIT_WEIGHT, *range(ITEMS)]])
-    steps(moved[:1], moved[1:], user_paces, item_paces, (0,) * (rows.shape[1] // 16), example)
-    return (moved - rows) / RATE
+    steps(moved[:1], moved[1:], user_rates, item_rates, (0,) * (embeddings.shape[1] // 16), example)
+    return (moved - embeddings) / RATE
 
 
-def finite_differences(gain, rows, items):
+def finite_differences(gain, embeddings, items):
     """The gradient of the gain, a function of the scores, less the penalties of the user and these items."""
 
     def objective(at):
@@ -49,49 +49,52 @@ def finite_differences(gain, rows, items):
             - (USER_PENALTY * user @ user + ITEM_PENALTY * np.sum(all_items[items] ** 2)) / 2
         )
 
-    nudges = 1e-6 * np.eye(rows.size).reshape(-1, *rows.shape)
+    nudges = 1e-6 * np.eye(embeddings.size).reshape(-1, *embeddings.shape)
     return np.reshape(
-        [(objective(rows + nudge) - objective(rows - nudge)) / 2e-6 for nudge in nudges], rows.shape
+        [(objective(embeddings + nudge) - objective(embeddings - nudge)) / 2e-6 for nudge in nudges],
+        embeddings.shape,
     )
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_bpr_step_is_the_gradient_against_the_best_scored_negative(seed):
-    rows = some_rows(64, seed)
-    hardest = 1 + np.argmax(rows[2:] @ rows[0])
-    expected = finite_differences(lambda s: log_expit(s[0] - s[hardest]), rows, [0, hardest])
-    np.testing.assert_allclose(stepped(bpr_steps, rows), expected, atol=3e-4)
-    np.testing.assert_allclose(stepped(bpr_steps, rows, weight=3), 3 * expected, atol=6e-4)
+    embeddings = some_embeddings(64, seed)
+    hardest = 1 + np.argmax(embeddings[2:] @ embeddings[0])
+    expected = finite_differences(lambda s: log_expit(s[0] - s[hardest]), embeddings, [0, hardest])
+    np.testing.assert_allclose(stepped(bpr_steps, embeddings), expected, atol=3e-4)
+    np.testing.assert_allclose(stepped(bpr_steps, embeddings, weight=3), 3 * expected, atol=6e-4)
 
 
 @pytest.mark.parametrize("tries", range(1, ITEMS + 1))
 def test_a_warp_step_is_the_gradient_against_the_first_negative_within_the_margin(tries):
-    rows = some_rows(64)
+    embeddings = some_embeddings(64)
     wanted = np.array([2.0] + [0.9 if draw < tries else 1.1 + draw for draw in range(1, ITEMS)])
-    rows[1:] += np.outer(wanted - rows[1:] @ rows[0], rows[0]) / (rows[0] @ rows[0])
-    expected = np.zeros_like(rows)  # where no negative is within the margin
+    embeddings[1:] += np.outer(wanted - embeddings[1:] @ embeddings[0], embeddings[0]) / (
+        embeddings[0] @ embeddings[0]
+    )
+    expected = np.zeros_like(embeddings)  # where no negative is within the margin
     if tries < ITEMS:
         weight = np.log1p(ITEMS / tries) / np.log1p(ITEMS)
-        expected = finite_differences(lambda s: -weight * max(0, 1 - s[0] + s[tries]), rows, [0, tries])
-    np.testing.assert_allclose(stepped(warp_steps, rows), expected, atol=3e-4)
+        expected = finite_differences(lambda s: -weight * max(0, 1 - s[0] + s[tries]), embeddings, [0, tries])
+    np.testing.assert_allclose(stepped(warp_steps, embeddings), expected, atol=3e-4)
 
 
 def test_an_sgd_mf_step_is_the_gradient_and_leaves_the_constants_that_face_the_biases():
-    rows = some_rows(80)
-    rows[0, ITEM_BIAS] = rows[1:, USER_BIAS] = 1
+    embeddings = some_embeddings(80)
+    embeddings[0, ITEM_BIAS] = embeddings[1:, USER_BIAS] = 1
     expected = finite_differences(
-        lambda s: log_expit(s[0]) + log_expit(-s[1:]).sum(), rows, list(range(ITEMS))
+        lambda s: log_expit(s[0]) + log_expit(-s[1:]).sum(), embeddings, list(range(ITEMS))
     )
     expected[0, ITEM_BIAS] = expected[1:, USER_BIAS] = 0
-    np.testing.assert_allclose(stepped(logistic_steps, rows), expected, atol=3e-3)
+    np.testing.assert_allclose(stepped(logistic_steps, embeddings), expected, atol=3e-3)
 
 
 def examples_of(cells, negatives, passes=1):
-    matrix, batches, random = Matrix.of(cells), [], np.random.default_rng(0)
+    matrix, batches, rng = Matrix.of(cells), [], np.random.default_rng(0)
     with start_workers(2) as workers:
-        rounds = Rounds(matrix, matrix.values.astype(np.uint8), negatives, workers)
+        partition = BlockPartition(matrix, matrix.values.astype(np.uint8), negatives, workers)
         for _ in range(passes):
-            rounds.visit(lambda examples: batches.append(examples) or 0.0, random)
+            partition.run_epoch(lambda examples: batches.append(examples) or 0.0, rng)
     return np.concatenate(batches)
 
 
@@ -105,8 +108,8 @@ def test_every_negative_of_a_user_with_nine_of_ten_items_is_the_tenth():
 def test_an_epoch_has_each_positive_once_with_its_weight_and_only_true_negatives(
     users, items, density, negatives
 ):
-    random = np.random.default_rng(users)
-    cells = (random.random((users, items)) < density) * random.integers(1, 256, (users, items))
+    rng = np.random.default_rng(users)
+    cells = (rng.random((users, items)) < density) * rng.integers(1, 256, (users, items))
     cells[0, 0] = 1
     examples, visited = examples_of(cells, negatives), np.zeros_like(cells)
     np.add.at(visited, (examples[:, USER], examples[:, ITEM]), examples[:, WEIGHT])
@@ -135,8 +138,8 @@ def test_many_blocks_give_one_model_on_any_number_of_threads_and_another_for_ano
 def test_a_failing_block_ends_the_pass_on_every_thread():
     matrix = Matrix.of(np.random.default_rng(0).random((1000, 500)) < 0.5)
     with start_workers(3) as workers, pytest.raises(ZeroDivisionError):
-        rounds = Rounds(matrix, np.ones(len(matrix.values), np.uint8), 1, workers)
-        rounds.visit(lambda examples: 1 / int(examples[:, USER].min()), np.random.default_rng(0))
+        partition = BlockPartition(matrix, np.ones(len(matrix.values), np.uint8), 1, workers)
+        partition.run_epoch(lambda examples: 1 / int(examples[:, USER].min()), np.random.default_rng(0))
 
 
 def test_weights_are_damped_and_free_of_their_unit():
@@ -164,7 +167,7 @@ def test_what_a_user_bought_counts_for_more_than_what_they_viewed(name):
 
 
 def test_users_and_items_are_penalised_apart():
-    dataset = dataset_of(long_tailed(20, loyalty=0.9, users=500)[0])
+    dataset = dataset_of(long_tailed(20, affinity=0.9, users=500)[0])
 
     def balance(**settings):
         model = fit("bpr", dataset, {"regularization": 0.01, **settings}, threads=1).model
@@ -173,44 +176,53 @@ def test_users_and_items_are_penalised_apart():
     assert balance(user_regularization=0.04) < 0.8 * balance() < 0.64 * balance(item_regularization=0.04)
 
 
-def long_tailed(per_user, loyalty, users=6000, items=2000, groups=20):
+def long_tailed(per_user, affinity, users=6000, items=2000, groups=20):
     """Users draw by popularity, from their own group with this chance. Also returns the true chances."""
-    random, popularity = np.random.default_rng(0), 1 / (20 + np.arange(items))
+    rng, popularity = np.random.default_rng(0), 1 / (20 + np.arange(items))
     own = popularity * (np.arange(items) % groups == np.arange(groups)[:, None])
-    chances = loyalty * own / own.sum(axis=1, keepdims=True) + (1 - loyalty) * popularity / popularity.sum()
+    chances = affinity * own / own.sum(axis=1, keepdims=True) + (1 - affinity) * popularity / popularity.sum()
     chances = chances[np.arange(users) % groups]
-    return sparse.csr_matrix(random.multinomial(per_user, chances) > 0), chances
+    return sparse.csr_matrix(rng.multinomial(per_user, chances) > 0), chances
 
 
-@pytest.mark.parametrize("loyalty", [0, 0.8])
-def test_defaults_come_near_the_best_possible_lists_from_four_interactions_a_user(loyalty):
-    cells, chances = long_tailed(4, loyalty)
+@pytest.mark.parametrize("affinity", [0, 0.8])
+def test_defaults_come_near_the_best_possible_lists_from_four_interactions_a_user(affinity):
+    cells, chances = long_tailed(4, affinity)
     scores = all_scores(fit("bpr", dataset_of(cells), threads=1).model)
     listed = np.take_along_axis(chances, np.argpartition(-scores, 10)[:, :10], axis=1)
     assert listed.sum() > 0.75 * np.partition(chances, -10)[:, -10:].sum()
 
 
-def test_popularity_alone_is_no_signal_and_leads_to_warier_settings():
-    aimless, loyal = (dataset_of(long_tailed(8, loyalty)[0]) for loyalty in (0, 0.8))
-    assert abs(signal(aimless.by_user)) < 0.1 and signal(loyal.by_user) > 2
-    wary, bold = (candidates(find("bpr"), dataset, {})[0] for dataset in (aimless, loyal))
-    assert wary.regularization > bold.regularization and wary.negative_draws < bold.negative_draws
+def test_popularity_alone_is_no_signal_and_leads_to_stronger_regularization():
+    no_signal, strong_signal = (dataset_of(long_tailed(8, affinity)[0]) for affinity in (0, 0.8))
+    assert abs(signal_strength(no_signal.by_user)) < 0.1 and signal_strength(strong_signal.by_user) > 2
+    cautious, aggressive = (
+        candidate_configs(find("bpr"), dataset, {})[0] for dataset in (no_signal, strong_signal)
+    )
+    assert (
+        cautious.regularization > aggressive.regularization
+        and cautious.negative_draws < aggressive.negative_draws
+    )
 
 
 @every_algorithm
-def test_folded_in_users_and_items_score_as_their_trained_rows_do(name):
-    dataset = dataset_of(long_tailed(25, loyalty=0.8, users=1000, items=400, groups=8)[0])
+def test_folded_in_users_and_items_score_as_their_trained_embeddings_do(name):
+    dataset = dataset_of(long_tailed(25, affinity=0.8, users=1000, items=400, groups=8)[0])
     model = fit(name, dataset, threads=1).model
-    for place, cells, own, other in (
+    for fold_in, cells, own, other in (
         (model.fold_in_user, dataset.by_user, model.users, model.items),
         (model.fold_in_item, dataset.by_item, model.items, model.users),
     ):
-        rows = [place(other.observations(row.indices, row.data)).factors[0] for row in cells.to_scipy()[::10]]
-        folded_in, trained = (factors @ other.factors.T for factors in (np.array(rows), own.factors[::10]))
+        embeddings = [
+            fold_in(other.observations(row.indices, row.data)).factors[0] for row in cells.to_scipy()[::10]
+        ]
+        folded_in, trained = (
+            factors @ other.factors.T for factors in (np.array(embeddings), own.factors[::10])
+        )
         folded_in, trained = (scores - scores.mean(axis=1, keepdims=True) for scores in (folded_in, trained))
         assert np.corrcoef(folded_in.ravel(), trained.ravel())[0, 1] > 0.85
         assert folded_in.std() == pytest.approx(trained.std(), rel=0.3)
-        np.testing.assert_array_equal(place().factors, own.prior.base.factors)
+        np.testing.assert_array_equal(fold_in().factors, own.prior.base.factors)
 
 
 def test_bpr_with_no_settings_ranks_movielens_1m_well(data_folder):

@@ -10,9 +10,14 @@ from priora.errors import TrainingFailed
 from priora.scoring.embeddings import Embeddings
 from priora_trainer.contract import Algorithm, Config, Epoch
 from priora_trainer.evaluation.measure import Lift
-from priora_trainer.training.fitting import candidates, fit
-from priora_trainer.training.validation import overturns, rehearse, silently, validation_split
-from tests.trainer.tastes import planted
+from priora_trainer.training.fitting import candidate_configs, fit
+from priora_trainer.training.validation import (
+    beats_earlier,
+    ignore_progress,
+    validate,
+    validation_split,
+)
+from tests.trainer.synthetic import planted
 
 SPLIT = validation_split(planted(), FeedbackRules(), "ranking")
 GOOD, POOR = (fit(name, SPLIT.train).model for name in ("svd", "popularity"))
@@ -57,18 +62,18 @@ def test_factors_whose_scores_are_not_finite_are_refused(factor):
 
 def test_the_user_s_settings_override_every_guess():
     algorithm = scripted(None, adapt=lambda _: [{"epochs": 2, "seed": 1}, {"epochs": 3, "seed": 1}])
-    assert candidates(algorithm, SPLIT.train, {"epochs": 7}) == [Config(epochs=7, seed=1)]
+    assert candidate_configs(algorithm, SPLIT.train, {"epochs": 7}) == [Config(epochs=7, seed=1)]
 
 
-def test_a_rehearsal_takes_the_best_guess_and_survives_one_that_diverges():
+def test_validation_takes_the_best_guess_and_survives_one_that_diverges():
     def model_at(_, config):
         return {1: POOR, 3: GOOD}.get(config.seed) or 1 / 0
 
     algorithm = scripted(model_at, adapt=lambda _: [{"seed": seed} for seed in (1, 2, 3)])
-    assert rehearse(algorithm, SPLIT, {}, 1, silently).fit.config.seed == 3
+    assert validate(algorithm, SPLIT, {}, 1, ignore_progress).fit.config.seed == 3
 
 
-def test_a_later_guess_needs_a_larger_lead_the_less_was_held_out():
-    assert overturns(Lift(share=0.02, error=0.01))
-    assert not overturns(Lift(share=0.004, error=0.01))
-    assert not overturns(Lift(share=0.48, error=0.25))
+def test_a_later_guess_needs_a_larger_lift_the_less_was_held_out():
+    assert beats_earlier(Lift(share=0.02, error=0.01))
+    assert not beats_earlier(Lift(share=0.004, error=0.01))
+    assert not beats_earlier(Lift(share=0.48, error=0.25))

@@ -1,10 +1,12 @@
+"""The promotion gate: which retrains go live, and which are refused."""
+
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from priora_trainer.algorithms import find
-from tests.trainer.tastes import first, planted, shuffled, snapshot_of, trained
+from tests.trainer.synthetic import first, planted, shuffled, snapshot_of, trained
 
 QUICK = {"bpr": {"factors": 8, "epochs": 20}, "bpmf": {"factors": 4, "epochs": 30}}
 
@@ -54,7 +56,7 @@ def test_truncated_data_is_refused_even_when_too_little_is_left_to_evaluate(name
         assert "data has collapsed" in refusal(trained(name, first(snapshot, rows), live=live, **QUICK[name]))
 
 
-def test_the_live_model_is_a_rival_only_on_interactions_that_it_has_not_seen():
+def test_the_live_model_is_compared_only_on_interactions_that_it_has_not_seen():
     snapshot = planted(users=600)
     older = published("svd", first(snapshot, int(0.8 * len(snapshot.events))), factors=4)
     assert "clearly worse than that of the live model" in refusal(trained("popularity", snapshot, live=older))
@@ -62,8 +64,8 @@ def test_the_live_model_is_a_rival_only_on_interactions_that_it_has_not_seen():
 
 
 def test_a_model_behind_the_baseline_goes_live_only_first_or_after_one_as_poor():
-    random = np.random.default_rng(0)
-    snapshot = snapshot_of(*(random.random((400, 100)) < 1 / np.arange(2, 102) ** 0.7).nonzero())
+    rng = np.random.default_rng(0)
+    snapshot = snapshot_of(*(rng.random((400, 100)) < 1 / np.arange(2, 102) ** 0.7).nonzero())
     memorising = {"factors": 60}
     poor = trained("svd", snapshot, **memorising)
     assert poor.passed and "baseline did clearly better" in poor.metrics["warnings"][0]

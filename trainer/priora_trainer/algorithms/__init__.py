@@ -6,21 +6,12 @@ from typing import Any
 from priora.errors import InvalidInput
 from priora_trainer.contract import Algorithm
 
-_MODULES = {
-    "bpmf": "bpmf",
-    "pmf": "pmf",
-    "bpr": "bpr",
-    "warp": "warp",
-    "sgd-mf": "sgd_mf",
-    "wmf": "wmf",
-    "svd": "svd",
-    "popularity": "popularity",
-}
-NAMES = tuple(_MODULES)
+NAMES = ("bpmf", "pmf", "bpr", "warp", "sgd-mf", "wmf", "svd", "popularity")
 
 
 def find(name: str) -> Algorithm[Any]:
-    if name not in _MODULES:
+    """The algorithm of this name. Its module, and so its kernels, are imported only now."""
+    if name not in NAMES:
         raise InvalidInput(f"there is no algorithm {name!r}; choose from {', '.join(NAMES)}")
-    algorithm: Algorithm[Any] = import_module(f"{__name__}.{_MODULES[name]}").ALGORITHM
+    algorithm: Algorithm[Any] = import_module(f"{__name__}.{name.replace('-', '_')}").ALGORITHM
     return algorithm

@@ -7,10 +7,10 @@ and the items' v likewise. The paper fixes σ, and we sample it. Unless the mode
 further departures:
 
 - Ratings are standardised, so that one prior suits any scale.
-- A row has a bias as one more coordinate, and the prediction is u·v plus both biases.
+- An embedding has a bias as one more coordinate, and the prediction is u·v plus both biases.
 - The inverse Wishart has nine more degrees of freedom. With the paper's, Σ has no mean, and a handful of
   ratings would give wild predictions.
-- Tags move a row's prior mean (see `gibbs.population`).
+- Tags move an embedding's prior mean (see `gibbs.population`).
 """
 
 from collections.abc import Iterator
@@ -27,25 +27,27 @@ from priora_trainer.gibbs.scales import InverseWishart, Lkj
 
 
 class BpmfConfig(GibbsConfig):
+    """The samplers' settings, and the choice of prior on each side's covariance."""
+
     covariance: Literal["inverse-wishart", "lkj"] = "inverse-wishart"
 
 
 def sweep(chain: Chain) -> None:
+    """One Gibbs sweep: draw each part of the chain's state given all the others."""
     users, items = chain.users, chain.items
     users.draw_population()  # μᵤ, Σᵤ | U
     items.draw_population()  # μᵥ, Σᵥ | V
-    chain.draw_rows(users, given=items)  # U | V, μᵤ, Σᵤ, σ
-    squared_error = chain.draw_rows(items, given=users)  # V | U, μᵥ, Σᵥ, σ
+    chain.draw_embeddings(users, given=items)  # U | V, μᵤ, Σᵤ, σ
+    squared_error = chain.draw_embeddings(items, given=users)  # V | U, μᵥ, Σᵥ, σ
     chain.draw_noise(squared_error)  # σ | U, V
 
 
 def epochs(dataset: Dataset, config: BpmfConfig, run: Run) -> Iterator[Epoch]:
-    covariance = (
-        Lkj() if config.covariance == "lkj" else InverseWishart(extra_degrees=1 if config.plain else 10)
-    )
+    inverse_wishart = InverseWishart(extra_degrees=1 if config.plain else 10)
+    covariance = Lkj() if config.covariance == "lkj" else inverse_wishart
     # A factor's variance moves slowly either way, so they start as they mostly end: a few strong, many weak.
-    first_spreads = np.maximum(0.6 / np.arange(1, config.factors + 1), 0.1)
-    return sample(dataset, config, run, Hyperprior(covariance, has_mean=True), first_spreads, sweep)
+    initial_stds = np.maximum(0.6 / np.arange(1, config.factors + 1), 0.1)
+    return sample(dataset, config, run, Hyperprior(covariance, has_mean=True), initial_stds, sweep)
 
 
 ALGORITHM = Algorithm(

@@ -3,8 +3,8 @@
     rating ~ Normal(u·v, σ)     u ~ Normal(0, σᵤ²I)     v ~ Normal(0, σᵥ²I)     σ, σᵤ, σᵥ ~ HalfCauchy(0, 5)
 
 The paper finds the posterior's mode under penalties that are tuned. We draw from the posterior with BPMF's
-sweep, so nothing is. Unless the model is `plain`, ratings are standardised, a row has a bias with a variance
-of its own, and the rows' mean is sampled and moved by tags, all as in BPMF.
+sweep, so nothing is. Unless the model is `plain`, ratings are standardised, an embedding has a bias with a
+variance of its own, and the embeddings' mean is sampled and moved by tags, all as in BPMF.
 """
 
 from collections.abc import Iterator
@@ -22,8 +22,8 @@ from priora_trainer.gibbs.scales import Spherical
 def epochs(dataset: Dataset, config: GibbsConfig, run: Run) -> Iterator[Epoch]:
     hyperprior = Hyperprior(Spherical(config.factors), has_mean=not config.plain)
     # The products start with half the ratings' variance. From much less, the chain can stay flat for long.
-    first_spreads = np.full(config.factors, (0.5 / config.factors) ** 0.25)
-    return sample(dataset, config, run, hyperprior, first_spreads, bpmf.sweep)
+    initial_stds = np.full(config.factors, (0.5 / config.factors) ** 0.25)
+    return sample(dataset, config, run, hyperprior, initial_stds, bpmf.sweep)
 
 
 ALGORITHM = Algorithm(

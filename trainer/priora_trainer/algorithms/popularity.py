@@ -14,14 +14,14 @@ from priora_trainer.dataset import Dataset
 
 
 def popularity(dataset: Dataset) -> FactorModel:
+    """A model of one factor, which is 1 for every user and the score for an item."""
     cells = dataset.by_user
     # Weight counts for less and less, so that one user's repeats cannot make an item popular.
     audience = np.zeros(cells.columns, np.float32)
     np.add.at(audience, cells.indices, confidences(cells.values))
     users = Side.of(dataset.users, np.ones((len(cells), 1), np.float32), cells.counts, mean=1)
-    return FactorModel(
-        "ranking", users, Side.of(dataset.items, np.log1p(audience)[:, None], cells.column_counts)
-    )
+    items = Side.of(dataset.items, np.log1p(audience)[:, None], cells.column_counts)
+    return FactorModel("ranking", users, items)
 
 
 def _epochs(dataset: Dataset, config: Config, run: Run) -> Iterator[Epoch]:

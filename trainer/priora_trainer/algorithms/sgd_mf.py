@@ -6,17 +6,17 @@ The score s(u, i) is u·vᵢ plus a bias of the user and one of the item. For ea
     log sigmoid(s(u, i)) + Σⱼ log(1 − sigmoid(s(u, j))) − ½ λᵤ ‖u‖² − ½ λᵥ (‖vᵢ‖² + Σⱼ ‖vⱼ‖²).
 
 The paper's global bias is part of each user's here, and a positive is stepped on together with its negatives.
-`descent.epochs` describes the step sizes, the penalties and the averaging, which are ours.
+`sgd.epochs` describes the step sizes, the penalties and the averaging, which are ours.
 """
 
 from functools import partial
 
 from priora_trainer.contract import Algorithm
 from priora_trainer.kernels.sgd import logistic_steps
-from priora_trainer.sgd.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
-from priora_trainer.sgd.signal import by_signal
+from priora_trainer.sgd.epochs import SEARCH, WARM_SHARE, SgdConfig, sgd
+from priora_trainer.sgd.presets import adapt
 
-_FROM_FAINT_TO_STRONG = (
+_PRESETS = (  # from a faint personal signal to a strong one
     {"negative_draws": 2, "regularization": 0.04, "popularity_weight": 0.45},
     {"negative_draws": 4, "regularization": 0.04, "popularity_weight": 0.3},
     {"negative_draws": 8, "regularization": 0.025, "popularity_weight": 0.05},
@@ -27,9 +27,9 @@ ALGORITHM = Algorithm(
     name="sgd-mf",
     target="ranking",
     optimises="the chance of telling the items that a user took up from random ones",
-    config=DescentConfig,
-    epochs=partial(descend, steps=logistic_steps, biased=True),
+    config=SgdConfig,
+    epochs=partial(sgd, steps=logistic_steps, biased=True),
     search=SEARCH,
-    adapt=partial(by_signal, ladder=_FROM_FAINT_TO_STRONG, pace=0.4),
+    adapt=partial(adapt, presets=_PRESETS, rate_multiplier=0.4),
     warm_share=WARM_SHARE,
 )

@@ -24,34 +24,34 @@ _NEGLIGIBLE = 1e-3  # as a share of the largest singular value
 
 
 class SvdConfig(Config):
+    """The SVD's settings. `factors` is the rank of the approximation."""
+
     factors: int = Field(64, ge=1, le=1024)
 
 
 def epochs(dataset: Dataset, config: SvdConfig, run: Run) -> Iterator[Epoch]:
-    """The solution is direct, so further epochs change nothing."""
+    """Yield the same model for every epoch, since the solution is direct."""
     cells = dataset.by_user
     matrix = replace(cells, values=confidences(cells.values)).to_scipy()
-    values, items = _leading_directions(matrix, config)
+    values, items = _truncated_svd(matrix, config)
     users = np.ascontiguousarray(matrix @ items)
-    model = FactorModel(
-        "ranking",
-        Side.of(dataset.users, users, cells.counts, users.mean(axis=0), LeastSquaresRule()),
-        Side.of(dataset.items, items, cells.column_counts, rule=LeastSquaresRule(scales=values**-2)),
-    )
+    user_side = Side.of(dataset.users, users, cells.counts, users.mean(axis=0), LeastSquaresRule())
+    item_side = Side.of(dataset.items, items, cells.column_counts, rule=LeastSquaresRule(scales=values**-2))
+    model = FactorModel("ranking", user_side, item_side)
     explained = np.square(values).sum() / np.square(matrix.data).sum()
     for _ in range(config.epochs):
         yield Epoch({"explained": float(explained)}, lambda: model)
 
 
-def _leading_directions(matrix: Any, config: SvdConfig) -> tuple[Floats, Floats]:
+def _truncated_svd(matrix: Any, config: SvdConfig) -> tuple[Floats, Floats]:
     """The largest singular values, and their right singular vectors as columns."""
     users, items = matrix.shape
     if min(users, items) > max(_SMALL_SIDE, 2 * config.factors):
         try:
-            _, values, rows = svds(matrix, config.factors, rng=config.seed, return_singular_vectors="vh")
+            _, values, vt = svds(matrix, config.factors, rng=config.seed, return_singular_vectors="vh")
         except ArpackError as error:
             raise TrainingFailed(f"svd did not converge ({error}); try another number of factors") from error
-        vectors = rows.T
+        vectors = vt.T
     else:
         # Lanczos cannot find as many directions as there are, so the small side's Gram matrix is factored.
         tall = (matrix if items <= users else matrix.T).astype(np.float64)
@@ -63,7 +63,7 @@ def _leading_directions(matrix: Any, config: SvdConfig) -> tuple[Floats, Floats]
 
 
 def adapt(dataset: Dataset) -> Sequence[Mapping[str, Any]]:
-    """The rank is all that keeps an SVD from memorising, and the best one grows with the data."""
+    """Ranks to try. Only the rank keeps an SVD from memorising, and the best one grows with the data."""
     guess = min(64, max(8, len(dataset) ** 0.5 / 25), min(len(dataset.users), len(dataset.items)) / 8)
     return [{"factors": max(2, round(guess * scale))} for scale in (1, 1 / 2, 2, 4)]
 

@@ -6,17 +6,17 @@ took n draws, about one in n of the M items outranks i, so take a step down
     log(1 + M/n) / log(1 + M) × (1 − u·vᵢ + u·vⱼ) + ½ λᵤ ‖u‖² + ½ λᵥ (‖vᵢ‖² + ‖vⱼ‖²).
 
 The paper's weight is the harmonic number of M/n; ours is its logarithm, scaled to at most 1 so that one
-learning rate suits any catalogue. The paper bounds the rows' lengths; we penalise them (`descent.epochs`).
+learning rate suits any catalogue. The paper bounds the embeddings' norms; we penalise them (`sgd.epochs`).
 """
 
 from functools import partial
 
 from priora_trainer.contract import Algorithm
 from priora_trainer.kernels.sgd import warp_steps
-from priora_trainer.sgd.epochs import SEARCH, WARM_SHARE, DescentConfig, descend
-from priora_trainer.sgd.signal import by_signal
+from priora_trainer.sgd.epochs import SEARCH, WARM_SHARE, SgdConfig, sgd
+from priora_trainer.sgd.presets import adapt
 
-_FROM_FAINT_TO_STRONG = (
+_PRESETS = (  # from a faint personal signal to a strong one
     {"negative_draws": 2, "regularization": 0.12, "popularity_weight": 0.3},
     {"negative_draws": 5, "regularization": 0.12, "popularity_weight": 0.1},
     {"negative_draws": 10, "regularization": 0.09, "popularity_weight": 0.05},
@@ -27,9 +27,9 @@ ALGORITHM = Algorithm(
     name="warp",
     target="ranking",
     optimises="how near the top of their list the items that a user took up are",
-    config=DescentConfig,
-    epochs=partial(descend, steps=warp_steps),
+    config=SgdConfig,
+    epochs=partial(sgd, steps=warp_steps),
     search=SEARCH,
-    adapt=partial(by_signal, ladder=_FROM_FAINT_TO_STRONG, pace=0.5),
+    adapt=partial(adapt, presets=_PRESETS, rate_multiplier=0.5),
     warm_share=WARM_SHARE,
 )

@@ -1,1 +1,1 @@
-"""Hiding interactions from a fit, and measuring how well a model predicts them."""
+"""Holding interactions out of a fit, and measuring how well a model predicts them."""

@@ -22,6 +22,7 @@ def baseline(dataset: Dataset, target: Target) -> FactorModel:
 
 
 def _biases(dataset: Dataset) -> FactorModel:
+    """The mean rating plus shrunken biases, as factors: a user is (bias, 1) and an item (1, mean + bias)."""
     cells = dataset.by_user
     mean = float(cells.values.mean(dtype=np.float64))
     ratings = replace(cells, values=cells.values - mean).to_scipy()
@@ -31,13 +32,11 @@ def _biases(dataset: Dataset) -> FactorModel:
     for _ in range(_PASSES):
         item_bias = ((ratings.sum(axis=0).A1 - user_bias @ rated) / (item_counts + _SHRINKAGE)).astype("f4")
         user_bias = ((ratings.sum(axis=1).A1 - rated @ item_bias) / (user_counts + _SHRINKAGE)).astype("f4")
-    return FactorModel(
-        "rating",
-        _side(dataset.users, user_counts, [0, 1], np.outer(user_bias, [1, 0])),
-        _side(dataset.items, item_counts, [1, mean], np.outer(item_bias, [0, 1])),
-    )
+    users = _side(dataset.users, user_counts, [0, 1], np.outer(user_bias, [1, 0]))
+    items = _side(dataset.items, item_counts, [1, mean], np.outer(item_bias, [0, 1]))
+    return FactorModel("rating", users, items)
 
 
-def _side(ids: Vocabulary, counts: Ints, average: list[float], departures: Floats) -> Side:
+def _side(ids: Vocabulary, counts: Ints, average: list[float], offsets: Floats) -> Side:
     base = np.array([average], np.float32)
-    return Side.of(ids, (base + departures).astype(np.float32), counts, base)
+    return Side.of(ids, (base + offsets).astype(np.float32), counts, base)

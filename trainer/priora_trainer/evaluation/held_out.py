@@ -1,4 +1,4 @@
-"""A validation or test set: feedback that was hidden from a fit."""
+"""A validation or test set: feedback that was held out of a fit."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -16,53 +16,48 @@ from priora.scoring.factor_model import FactorModel, Side
 from priora_trainer.dataset import Matrix
 
 _CELLS_PER_BLOCK = 2048
-_FEWEST_CELLS = 50
-_FEWEST_USERS = 15
+_MIN_CELLS = 50
+_MIN_USERS = 15
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Hidden feedback that any model can be tested on, since users and items are matched by ID."""
+    """Held-out feedback that any model can be tested on, since users and items are matched by ID."""
 
     target: Target
-    users: Vocabulary  # each has a hidden cell
+    users: Vocabulary  # each has a held-out cell
     items: Vocabulary  # all that compete for a place on a list
-    hidden: Matrix
+    feedback: Matrix
     seen: Matrix  # what else these users have had, which is left off their lists
     user_tags: Tags
     item_tags: Tags
 
     def of_users(self, users: Ints) -> "HeldOut":
-        return replace(
-            self,
-            users=self.users.take(users),
-            hidden=self.hidden.take(users),
-            seen=self.seen.take(users),
-            user_tags=self.user_tags.take(users),
-        )
+        """The part that belongs to these users."""
+        ids, tags = self.users.take(users), self.user_tags.take(users)
+        feedback, seen = self.feedback.take(users), self.seen.take(users)
+        return replace(self, users=ids, feedback=feedback, seen=seen, user_tags=tags)
 
     def __len__(self) -> int:
-        return len(self.hidden.indices)
+        return len(self.feedback.indices)
 
     @property
     def is_enough(self) -> bool:
         """Whether it is large enough to tell one model from another."""
-        return len(self) >= _FEWEST_CELLS and len(self.users) >= _FEWEST_USERS
+        return len(self) >= _MIN_CELLS and len(self.users) >= _MIN_USERS
 
     def embeddings(self, model: FactorModel, draws: bool = True) -> tuple[Embeddings, Embeddings]:
         """The model's embeddings of these users and items. Those that it lacks come from their tags."""
-        return (
-            _embeddings(self.users, self.user_tags, model.users, model.fold_in_user, draws),
-            _embeddings(self.items, self.item_tags, model.items, model.fold_in_item, draws),
-        )
+        users = _embeddings(self.users, self.user_tags, model.users, model.fold_in_user, draws)
+        items = _embeddings(self.items, self.item_tags, model.items, model.fold_in_item, draws)
+        return users, items
 
 
 def in_blocks(compute: Callable[..., Any], *columns: tuple[Embeddings, Ints]) -> Floats:
-    """`compute` on the chosen rows of each column, a few at a time, since posterior draws are large."""
+    """Call `compute` on the indexed embeddings of each column, in blocks, since posterior draws are large."""
     blocks = (slice(at, at + _CELLS_PER_BLOCK) for at in range(0, len(columns[0][1]), _CELLS_PER_BLOCK))
-    return np.concatenate(
-        [compute(*(rows.take(index[block]) for rows, index in columns)) for block in blocks]
-    )
+    results = [compute(*(side.take(index[block]) for side, index in columns)) for block in blocks]
+    return np.concatenate(results)
 
 
 def _embeddings(

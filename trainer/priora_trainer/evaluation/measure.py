@@ -1,4 +1,4 @@
-"""A figure together with its uncertainty."""
+"""A metric's value together with its uncertainty."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +20,7 @@ class Measure:
 
     @classmethod
     def per_user(cls, values: Floats) -> "Measure":
+        """The mean of one value for each user."""
         return cls(values, np.ones(len(values)))
 
     @classmethod
@@ -35,8 +36,8 @@ class Measure:
     @cached_property
     def resampled(self) -> Floats:
         """Bootstrap replicates. Measures of the same users resample alike, so their replicates are paired."""
-        random, users = np.random.default_rng(0), len(self.totals)
-        return np.array([self._of(random.integers(users, size=users)) for _ in range(_RESAMPLES)])
+        rng, users = np.random.default_rng(0), len(self.totals)
+        return np.array([self._of(rng.integers(users, size=users)) for _ in range(_RESAMPLES)])
 
     def interval(self) -> tuple[float, float]:
         """The central 95% of the bootstrap replicates."""
@@ -58,7 +59,7 @@ class Lift:
 
     @classmethod
     def of(cls, model: Measure, over: Measure) -> "Lift":
-        """Of the two headline figures, RMSE is the one that is a root, and for it less is better."""
+        """The lift of `model` over `over`. Less is better for a root, since the only one is RMSE."""
         scale = max(model.value, over.value) or 1.0
         ahead = (over.value - model.value if model.root else model.value - over.value) / scale
         return cls(ahead, float(np.std(model.resampled - over.resampled) / scale), scale)

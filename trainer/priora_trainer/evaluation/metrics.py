@@ -10,17 +10,15 @@ from priora_trainer.evaluation.measure import Measure
 DEFAULT_K = 10
 
 
-def ranking_metrics(lists: Ints, hidden: Matrix, k: int) -> dict[str, Measure]:
+def ranking_metrics(lists: Ints, relevant: Matrix, k: int) -> dict[str, Measure]:
     """ndcg, recall, precision, map and hit_rate at k. Row u of `lists` is user u's items, padded with -1."""
-    wanted = hidden.counts
-    hits = np.isin(
-        np.arange(len(lists))[:, None] << 32 | lists, hidden.row_index.astype(np.int64) << 32 | hidden.indices
-    )
+    counts, relevant_cells = relevant.counts, relevant.row_index.astype(np.int64) << 32 | relevant.indices
+    hits = np.isin(np.arange(len(lists))[:, None] << 32 | lists, relevant_cells)
     ranks = np.arange(1, lists.shape[1] + 1)
-    discounts, attainable = 1 / np.log2(ranks + 1), np.minimum(wanted, k)
+    discounts, attainable = 1 / np.log2(ranks + 1), np.minimum(counts, k)
     values = {
         "ndcg": hits @ discounts / np.cumsum(discounts)[attainable - 1],
-        "recall": hits.sum(axis=1) / wanted,
+        "recall": hits.sum(axis=1) / counts,
         "precision": hits.sum(axis=1) / k,
         "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / attainable,
         "hit_rate": hits.any(axis=1).astype(float),
@@ -33,19 +31,17 @@ def rating_metrics(
 ) -> dict[str, Measure]:
     """rmse and mae over all ratings; and interval_coverage, the share that lie within their intervals."""
     errors = np.abs(predicted.astype(np.float64) - actual)
-    measures = {
-        "rmse": Measure.by_user(errors**2, user_index, root=True),
-        "mae": Measure.by_user(errors, user_index),
-    }
+    rmse, mae = Measure.by_user(errors**2, user_index, root=True), Measure.by_user(errors, user_index)
+    measures = {"rmse": rmse, "mae": mae}
     if half_widths is not None:
         measures["interval_coverage"] = Measure.by_user((errors <= half_widths).astype(float), user_index)
     return measures
 
 
-def area_under_curve(scores: Floats, wanted: Ints) -> float:
-    """The chance that a wanted item outscores another eligible one. A tie counts half. It sorts `scores`."""
-    positives = scores[wanted]
-    scores[wanted] = INELIGIBLE
+def area_under_curve(scores: Floats, relevant: Ints) -> float:
+    """The chance that a relevant item outscores another eligible one; a tie counts half. Sorts `scores`."""
+    positives = scores[relevant]
+    scores[relevant] = INELIGIBLE
     scores.sort()
     others = scores[scores.searchsorted(INELIGIBLE, "right") :]
     beaten = others.searchsorted(positives, "left") + others.searchsorted(positives, "right")

@@ -23,38 +23,33 @@ _USERS_PER_TASK = 512
 
 
 class Ranking:
-    """The lists that factors from any library give. They have a row for each held-out user and item."""
+    """The top k items of each held-out user, from any factors with a row for each held-out user and item."""
 
     def __init__(
-        self,
-        held_out: HeldOut,
-        users: Floats,
-        items: Floats,
-        k: int = DEFAULT_K,
-        workers: Workers | None = None,
+        self, test: HeldOut, users: Floats, items: Floats, k: int = DEFAULT_K, workers: Workers | None = None
     ) -> None:
-        self._held_out, self._workers = held_out, workers
-        self._model, self._options = _serving_model(held_out, users, items), ListOptions.model_construct(k=k)
+        self._held_out, self._workers = test, workers
+        self._model, self._options = _serving_model(test, users, items), ListOptions.model_construct(k=k)
         self._lists: Ints = np.full((len(users), min(k, len(items))), -1, np.int64)
         self._for_all_users(self._recommend)
 
     def metrics(self) -> dict[str, Measure]:
-        return ranking_metrics(self._lists, self._held_out.hidden, self._options.k)
+        return ranking_metrics(self._lists, self._held_out.feedback, self._options.k)
 
     def catalogue_coverage(self) -> float:
         """The share of items that are on anyone's list."""
         return len(np.unique(self._lists[self._lists >= 0])) / len(self._held_out.items)
 
     def auc(self) -> Measure:
-        model, hidden, areas = self._model, self._held_out.hidden, np.zeros(len(self._lists))
+        """The area under each user's ROC curve, over all the items that they have not seen."""
+        model, feedback, areas = self._model, self._held_out.feedback, np.zeros(len(self._lists))
 
         def measure(first: int, user_ids: list[str]) -> None:
             eligibility = Eligibility(model.catalogue, self._options)
             blocks = score_blocks(model, map(model.users.get, user_ids), eligibility, include_seen=False)
             for row, scores in enumerate((scores for _, block in blocks for scores in block), first):
-                areas[row] = area_under_curve(
-                    scores, hidden.indices[hidden.indptr[row] : hidden.indptr[row + 1]]
-                )
+                relevant = feedback.indices[feedback.indptr[row] : feedback.indptr[row + 1]]
+                areas[row] = area_under_curve(scores, relevant)
 
         self._for_all_users(measure)
         return Measure.per_user(areas)
@@ -64,13 +59,9 @@ class Ranking:
             self._lists[row, : len(page.items)] = page.items
 
     def _for_all_users(self, task: Callable[[int, list[str]], None]) -> None:
-        user_ids = list(self._held_out.users)
+        user_ids, run_all = list(self._held_out.users), self._workers.map if self._workers else map
         firsts = range(0, len(user_ids), _USERS_PER_TASK)
-        list(
-            (self._workers.map if self._workers else map)(
-                lambda at: task(at, user_ids[at : at + _USERS_PER_TASK]), firsts
-            )
-        )
+        list(run_all(lambda first: task(first, user_ids[first : first + _USERS_PER_TASK]), firsts))
 
 
 def _serving_model(held_out: HeldOut, users: Floats, items: Floats) -> ServingModel:
@@ -78,10 +69,7 @@ def _serving_model(held_out: HeldOut, users: Floats, items: Floats) -> ServingMo
     seen, rules = held_out.seen, FeedbackRules()
     zeros = np.broadcast_to(np.int32(0), len(seen.indices))
     events = Events(seen.row_index, seen.indices, zeros, seen.values, zeros, [""])
-    model = FactorModel(
-        "ranking",
-        Side.of(held_out.users, users, seen.counts),
-        Side.of(held_out.items, items, seen.column_counts),
-    )
+    user_side = Side.of(held_out.users, users, seen.counts)
+    model = FactorModel("ranking", user_side, Side.of(held_out.items, items, seen.column_counts))
     history = History(held_out.users, held_out.items, seen.indptr, events)
     return ServingModel(Artifact("held out", model, history, rules), rules)

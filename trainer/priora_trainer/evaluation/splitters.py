@@ -1,12 +1,13 @@
 """Ways to choose the events that a fit does not see.
 
-Except at a cutoff in time, a pair of user and item is hidden with all its events or with none, so a repeat
-purchase cannot give away the answer.
+Except at a cutoff in time, a pair of user and item is held out with all its events or with none, so a
+repeat purchase cannot give away the answer.
 """
 
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 
 from priora.clock import NO_TIME
 from priora.data.arrays import Ints, Mask
@@ -17,36 +18,35 @@ SplitKind: TypeAlias = Literal["recent", "time", "random", "leave-last-out"]
 _SHARE = 0.1
 
 
-def hide(events: Events, kind: SplitKind, share: float | None = None, seed: int = 0) -> tuple[Mask, str]:
-    """The hidden events, and what kind of split that came to."""
-    share, random = share or _SHARE, np.random.default_rng(seed)
+def hold_out(events: Events, kind: SplitKind, share: float | None = None, seed: int = 0) -> tuple[Mask, str]:
+    """Which events to hold out, and the name of the split, which may not be `kind` without timestamps."""
+    share, rng = share or _SHARE, np.random.default_rng(seed)
     if kind == "time":
         return _after_cutoff(events.timestamp, share), kind
     if kind == "leave-last-out":
-        hidden = _last_of_each_user(events, random, share=0, at_least=1)
-        return hidden, kind if has_times(events) else "leave-one-out"
+        is_test = _last_of_each_user(events, rng, share=0, at_least=1, by_time=True)
+        return is_test, kind if has_times(events) else "leave-one-out"
     by_time = kind == "recent" and has_times(events)
-    return _last_of_each_user(events, random, share, by_time=by_time), "recent" if by_time else "random"
+    return _last_of_each_user(events, rng, share, 0, by_time), "recent" if by_time else "random"
 
 
-def hide_recent_sample(
-    events: Events, usable: Mask, most_users: int, random: np.random.Generator, favoured: Mask | None = None
+def hold_out_recent_sample(
+    events: Events, usable: Mask, max_users: int, rng: Generator, favoured: Mask | None = None
 ) -> Mask:
     """The `recent` split of the usable events, for a sample of users. Up to half have a favoured event."""
     counts = np.bincount(events.user_index[usable], minlength=events.user_index.max() + 1)
-    eligible = (counts > 1) & (_rounded(counts * _SHARE, random) > 0)
-    users = random.permutation(np.flatnonzero(eligible))
+    eligible = (counts > 1) & (_round_randomly(counts * _SHARE, rng) > 0)
+    users = rng.permutation(np.flatnonzero(eligible))
     sampled = np.zeros(len(counts), bool)
     if favoured is not None:
-        sampled[users[np.isin(users, events.user_index[favoured])][: most_users // 2]] = True
-    sampled[users[~sampled[users]][: most_users - sampled.sum()]] = True
+        sampled[users[np.isin(users, events.user_index[favoured])][: max_users // 2]] = True
+    sampled[users[~sampled[users]][: max_users - sampled.sum()]] = True
 
-    hidden = sampled[events.user_index]
-    theirs = np.flatnonzero(hidden)
-    hidden[theirs] = _last_of_each_user(
-        events.take(theirs), random, _SHARE, at_least=1, usable=usable[theirs]
-    )
-    return hidden
+    is_test = sampled[events.user_index]
+    rows = np.flatnonzero(is_test)
+    theirs = events.take(rows)
+    is_test[rows] = _last_of_each_user(theirs, rng, _SHARE, at_least=1, by_time=True, usable=usable[rows])
+    return is_test
 
 
 def has_times(events: Events) -> bool:
@@ -54,12 +54,7 @@ def has_times(events: Events) -> bool:
 
 
 def _last_of_each_user(
-    events: Events,
-    random: np.random.Generator,
-    share: float,
-    at_least: int = 0,
-    by_time: bool = True,
-    usable: Mask | None = None,
+    events: Events, rng: Generator, share: float, at_least: int, by_time: bool, usable: Mask | None = None
 ) -> Mask:
     """The pairs that each user began last, leaving at least one. A pair with no time counts as the oldest."""
     keys = events.user_index.astype(np.int64) << 32 | events.item_index
@@ -71,12 +66,12 @@ def _last_of_each_user(
     eligible = np.zeros(len(pairs), bool)
     eligible[pair_of_event if usable is None else pair_of_event[usable]] = True
     counts = np.bincount(users, eligible)
-    quota = np.minimum(np.maximum(_rounded(counts * share, random), at_least), counts - 1)
+    quota = np.minimum(np.maximum(_round_randomly(counts * share, rng), at_least), counts - 1)
     # Chance breaks ties, since the order of a file is often that of its item IDs.
-    order = np.lexsort((random.random(len(pairs)), began, eligible, users))
-    hidden = np.zeros(len(pairs), bool)
-    hidden[order] = np.cumsum(np.bincount(users))[users] - np.arange(len(pairs)) <= quota[users]
-    return hidden[pair_of_event]
+    order = np.lexsort((rng.random(len(pairs)), began, eligible, users))
+    is_test = np.zeros(len(pairs), bool)
+    is_test[order] = np.cumsum(np.bincount(users))[users] - np.arange(len(pairs)) <= quota[users]
+    return is_test[pair_of_event]
 
 
 def _after_cutoff(timestamp: Ints, share: float) -> Mask:
@@ -85,11 +80,11 @@ def _after_cutoff(timestamp: Ints, share: float) -> Mask:
     if not len(times) or times.min() == times.max():
         raise InvalidInput("a time split needs interactions with different timestamps; use a random split")
     cutoff = max(np.quantile(times, 1 - share, method="higher"), times.min() + 1)
-    hidden: Mask = timestamp >= cutoff
-    return hidden
+    is_test: Mask = timestamp >= cutoff
+    return is_test
 
 
-def _rounded(amounts: np.ndarray, random: np.random.Generator) -> Ints:
-    """Up or down by chance, so that users with few interactions give their share too."""
-    whole: Ints = (amounts + random.random(len(amounts))).astype(np.int64)
+def _round_randomly(amounts: np.ndarray, rng: Generator) -> Ints:
+    """Round up or down at random, so that users with few interactions give their share too."""
+    whole: Ints = (amounts + rng.random(len(amounts))).astype(np.int64)
     return whole

@@ -15,18 +15,19 @@ from typing import Any
 from priora.data.arrays import Floats
 from priora.errors import InvalidInput, TrainingFailed
 from priora_trainer.dataset import Matrix
-from priora_trainer.execution.blocks import Blocks, Update, placed_by
+from priora_trainer.execution.blocks import Blocks, Update, block_factory
 from priora_trainer.execution.threads import Workers
 
 ALGORITHMS = ("bpmf", "pmf", "wmf")
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_FOR_A_WORKER = 60
+_NO_WORKER = "the Dask cluster has no worker; start one with `dask worker ADDRESS`"
 
 
 @contextmanager
 def connect(address: str, algorithm: str) -> Iterator[None]:
-    """Within this, fits update their rows on the workers of the Dask scheduler at `address`."""
+    """A context in which fits update their rows on the workers of the Dask scheduler at `address`."""
     if algorithm not in ALGORITHMS:
         raise InvalidInput(f"{algorithm} trains on one machine only; a cluster runs {', '.join(ALGORITHMS)}")
     try:
@@ -37,26 +38,32 @@ def connect(address: str, algorithm: str) -> Iterator[None]:
         client = Client(address, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
         raise InvalidInput(f"cannot reach a Dask scheduler at {address}: {error}") from error
-    with client, placed_by(partial(_ClusterBlocks, client)), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        yield
+    token = block_factory.set(partial(_ClusterBlocks, client))
+    try:
+        with client, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            yield
+    finally:
+        block_factory.reset(token)
 
 
 class _ClusterBlocks(Blocks):
+    """Blocks that are kept and updated on Dask workers."""
+
     def __init__(self, client: Any, matrix: Matrix, workers: Workers) -> None:
         super().__init__(matrix, workers)
         self._client = client
         self._sent = [self._send(cells) for cells in self.cells]
 
-    def update(self, update: Update, shared: Any, rows: Floats, *beside: Floats) -> float:
-        own = [[array[block] for array in (rows, *beside)] for block in self.rows]
+    def update(self, update: Update, shared: Any, rows: Floats, *inputs: Floats) -> float:
+        own = [[array[block] for array in (rows, *inputs)] for block in self.rows]
         work = partial(_update_a_copy, update)
-        everywhere = [self._send(shared)] * len(own)
-        tasks = self._client.map(work, range(len(own)), self._sent, everywhere, own, key="rows", pure=False)
+        broadcast = [self._send(shared)] * len(own)
+        tasks = self._client.map(work, range(len(own)), self._sent, broadcast, own, key="rows", pure=False)
         results = self._gather(tasks)
         for block, (updated, _) in zip(self.rows, results, strict=True):
             rows[block] = updated
-        return sum(figure for _, figure in results)
+        return sum(error for _, error in results)
 
     def _send(self, value: Any) -> Any:
         # Dask can make a task's result again after a loss. What is scattered would be gone.
@@ -71,9 +78,7 @@ class _ClusterBlocks(Blocks):
                     wait(tasks, timeout=_SECONDS_FOR_A_WORKER)
                     return list(self._client.gather(tasks))
                 if not self._client.nthreads():
-                    raise TrainingFailed(
-                        "the Dask cluster has no worker; start one with `dask worker ADDRESS`"
-                    )
+                    raise TrainingFailed(_NO_WORKER)
         except (CancelledError, KilledWorker, ImportError, OSError, RuntimeError) as error:
             raise TrainingFailed(f"the Dask cluster failed: {error}") from error
 

@@ -18,7 +18,7 @@ _ROWS_PER_TASK = 8192
 
 @dataclass(frozen=True)
 class Workers:
-    """Tasks must not depend on `threads`, so that one seed gives one model on any machine size."""
+    """A thread pool. Tasks must not depend on `threads`, so that one seed gives one model on any machine."""
 
     threads: int
     pool: ThreadPoolExecutor
@@ -46,7 +46,8 @@ class Workers:
 
 @contextmanager
 def start_workers(threads: int | None = None) -> Iterator[Workers]:
+    """A pool of so many threads, or of one for each available processor, with BLAS held to one thread."""
     threads = threads or available_threads()
-    # BLAS threads underneath ours would fight them for the same processors.
+    # BLAS threads underneath ours would compete with them for the same processors.
     with ThreadPoolExecutor(threads, "priora-kernel") as pool, threadpool_limits(1):
         yield Workers(threads, pool)

@@ -9,52 +9,51 @@ from priora.data.arrays import Floats, Ints
 from priora_trainer.execution.blocks import Blocks
 from priora_trainer.gibbs.population import Population
 from priora_trainer.gibbs.scales import CAUCHY_SCALE, draw_variance
+from priora_trainer.kernels.arrays import aligned_zeros, padded, standard_normals
 from priora_trainer.kernels.gaussian_rows import Regression, draw_block
-from priora_trainer.kernels.normals import standard_normals
-from priora_trainer.kernels.vectors import aligned_zeros, padded
 
-# Each draw of a row leans away from the one before it (Adler 1981). The posterior is the same, and its mean
-# is found in fewer sweeps.
+# Each draw of an embedding is negatively correlated with the one before it (Adler 1981). The posterior is
+# the same, and its mean is found in fewer sweeps.
 _OVERRELAXATION = -0.6
-# As a share of the ratings' spread. Below it, float32 could not tell a squared error from its rounding.
-_LEAST_NOISE = 0.01
-_FIRST_NOISE = 0.5
-_FIRST_BIAS = 0.3
+# As a share of the ratings' RMS. Below it, float32 could not tell a squared error from its rounding.
+_MIN_NOISE = 0.01
+_INITIAL_NOISE = 0.5
+_INITIAL_BIAS_STD = 0.3
 
 
 @dataclass(frozen=True)
-class Units:
-    """The chain sees a rating as (rating − offset) / scale."""
+class RatingScale:
+    """How ratings are standardised: the chain sees a rating as (rating − offset) / scale."""
 
     offset: float
     scale: float
-    spread: float  # the root mean square of what it sees
+    rms: float  # the root mean square of what it sees
 
     @classmethod
-    def of(cls, ratings: Floats, standardise: bool) -> "Units":
+    def of(cls, ratings: Floats, standardise: bool) -> "RatingScale":
         offset = float(ratings.mean(dtype=np.float64)) if standardise else 0.0
         parts = np.array_split(ratings, len(ratings) // (1 << 16) + 1)  # float64, without a copy of them all
-        spread = (sum(np.square(part - np.float64(offset)).sum() for part in parts) / len(ratings)) ** 0.5
-        spread = float(spread) or 1.0
-        return cls(offset, spread, 1.0) if standardise else cls(0.0, 1.0, spread)
+        rms = (sum(np.square(part - np.float64(offset)).sum() for part in parts) / len(ratings)) ** 0.5
+        rms = float(rms) or 1.0
+        return cls(offset, rms, 1.0) if standardise else cls(0.0, 1.0, rms)
 
 
-class Half:
-    """The users or the items: a row for each, of factors and then any bias, and their population."""
+class ChainSide:
+    """A chain's users or items: an embedding for each, of factors and then any bias, and their population."""
 
-    def __init__(self, blocks: Blocks, population: Population, spreads: Floats, rng: Generator) -> None:
-        """Each factor starts with its own one of the `spreads`."""
-        self.blocks, self.factors, self.population, self.rng = blocks, len(spreads), population, rng
+    def __init__(self, blocks: Blocks, population: Population, stds: Floats, rng: Generator) -> None:
+        """Start at random, with one standard deviation of `stds` for each factor."""
+        self.blocks, self.factors, self.population, self.rng = blocks, len(stds), population, rng
         count, size = population.shifts.shape
         self.padded = aligned_zeros(count, padded(size))
-        self.rows = self.padded[:, :size]
-        self.rows[:] = standard_normals(rng, count, size)
-        self.rows *= np.append(spreads, _FIRST_BIAS)[:size]
+        self.embeddings = self.padded[:, :size]
+        self.embeddings[:] = standard_normals(rng, count, size)
+        self.embeddings *= np.append(stds, _INITIAL_BIAS_STD)[:size]
 
     @property
     def biases(self) -> Floats:
-        has_biases = self.rows.shape[1] > self.factors
-        return self.rows[:, self.factors] if has_biases else np.zeros(len(self.rows), np.float32)
+        count, size = self.embeddings.shape
+        return self.embeddings[:, self.factors] if size > self.factors else np.zeros(count, np.float32)
 
     def draw_population(self) -> None:
         self.population.draw(self.padded, self.rng)
@@ -62,38 +61,42 @@ class Half:
 
 @dataclass(eq=False)
 class Chain:
-    users: Half
-    items: Half
-    units: Units
-    ratings: int
+    """One Markov chain: both sides' embeddings and populations, and the noise."""
+
+    users: ChainSide
+    items: ChainSide
+    scaling: RatingScale
+    rating_count: int
     rng: Generator
     noise_scale: float = CAUCHY_SCALE
 
     def __post_init__(self) -> None:
-        self.noise = _FIRST_NOISE * self.units.spread
+        self.noise = _INITIAL_NOISE * self.scaling.rms
         self.sweeps = 0
 
-    def draw_rows(self, half: Half, given: Half) -> float:
-        """Returns the squared error, over all ratings, of the new rows."""
+    def draw_embeddings(self, side: ChainSide, given: ChainSide) -> float:
+        """Draw one side's embeddings given the other's. Return their squared error over all ratings."""
         shared = Regression(
             others=given.padded,
-            factors=half.factors,
-            baselines=self.units.offset + self.units.scale * given.biases,
-            scale=self.units.scale,
-            precision=half.population.precision,
+            factors=side.factors,
+            baselines=self.scaling.offset + self.scaling.scale * given.biases,
+            scale=self.scaling.scale,
+            precision=side.population.precision,
             noise=self.noise,
-            # Far from the posterior, as at the start, leaning away would only overshoot.
+            # Far from the posterior, as at the start, overrelaxation would only overshoot.
             correlation=_OVERRELAXATION if self.sweeps > 3 else 0.0,
             seed=int(self.rng.integers(1 << 63)),
         )
-        return half.blocks.update(draw_block, shared, half.rows, half.population.shifts)
+        return side.blocks.update(draw_block, shared, side.embeddings, side.population.shifts)
 
     def draw_noise(self, squared_error: float) -> None:
-        variance = draw_variance(self.noise**2, squared_error, self.ratings, self.rng, self.noise_scale)
-        self.noise = max(variance, (_LEAST_NOISE * self.units.spread) ** 2) ** 0.5
+        """Draw σ given the squared error. This ends a sweep."""
+        variance = draw_variance(self.noise**2, squared_error, self.rating_count, self.rng, self.noise_scale)
+        self.noise = max(variance, (_MIN_NOISE * self.scaling.rms) ** 2) ** 0.5
         self.sweeps += 1
 
     def predictions(self, users: Ints, items: Ints) -> Floats:
-        factors = slice(self.users.factors)
-        products: Floats = np.vecdot(self.users.rows[users, factors], self.items.rows[items, factors])
+        """The standardised rating that the current state predicts for each (user, item)."""
+        used = slice(self.users.factors)
+        products: Floats = np.vecdot(self.users.embeddings[users, used], self.items.embeddings[items, used])
         return products + self.users.biases[users] + self.items.biases[items]

@@ -1,7 +1,7 @@
 """What is kept of the chains: the mean of every prediction, and a few whole draws for its uncertainty.
 
 With biases, a user is laid out as (factors, bias, 1) and an item as (factors, 1, bias), so that their product
-is the prediction. Under a side's rows come those of its prior: the mean, then each tag's weights.
+is the prediction. Under a side's embeddings come its prior's: the mean, then each tag's weights.
 """
 
 import numpy as np
@@ -15,28 +15,23 @@ from priora.scoring.fold_in.gaussian import GaussianRule
 from priora.scoring.prior import Prior
 from priora_trainer.dataset import Dataset, Matrix
 from priora_trainer.execution.threads import Workers
-from priora_trainer.gibbs.chain import Chain, Half
-from priora_trainer.gibbs.mean_product import MeanProduct, coefficients
+from priora_trainer.gibbs.chain import Chain, ChainSide
+from priora_trainer.gibbs.mean_product import MeanProduct, least_squares
 
 # A large model stores fewer draws than it is asked for, but not so few that their variance says nothing.
 _BYTES_OF_DRAWS = 256 << 20
-_FEWEST_DRAWS = 8
+_MIN_DRAWS = 8
 
 
 class Posterior:
-    def __init__(
-        self, dataset: Dataset, chain: Chain, workers: Workers, seed: int, states: int, draws: int
-    ) -> None:
-        """Ready for `states` calls of `add`, of which at most `draws`, evenly spaced, are stored whole."""
-        self._units, self._workers, self._seed = chain.units, workers, seed
-        self._users = _KeptSide(
-            dataset.users, dataset.user_tags, dataset.by_user, chain.users, bias_last=False
-        )
-        self._items = _KeptSide(
-            dataset.items, dataset.item_tags, dataset.by_item, chain.items, bias_last=True
-        )
+    """Accumulates `states` states of the chains, and stores at most `draws` of them, evenly spaced, whole."""
+
+    def __init__(self, data: Dataset, chain: Chain, workers: Workers, seed: int, states: int, draws: int):
+        self._scaling, self._workers, self._seed = chain.scaling, workers, seed
+        self._users = _SideDraws(data.users, data.user_tags, data.by_user, chain.users, bias_last=False)
+        self._items = _SideDraws(data.items, data.item_tags, data.by_item, chain.items, bias_last=True)
         affordable = _BYTES_OF_DRAWS // (self._users.latest.nbytes + self._items.latest.nbytes)
-        draws = min(draws, states, max(affordable, _FEWEST_DRAWS))
+        draws = min(draws, states, max(affordable, _MIN_DRAWS))
         self._to_store = set(np.linspace(0, states - 1, draws).round().tolist())
         for side in self._users, self._items:
             side.reserve(draws)
@@ -46,40 +41,39 @@ class Posterior:
     def add(self, chain: Chain) -> None:
         users, items = chain.users, chain.items
         # Most items are obscure and worse liked, so a new one is taken to be like those that get the ratings.
-        usual_item = items.population.mean_among(items.rows, self._items.weights[: len(items.rows)])
-        self._mean.add(self._users.read(users, users.population.mean), self._items.read(items, usual_item))
+        weights = self._items.weights[: len(items.embeddings)]
+        typical = items.population.weighted_mean(items.embeddings, weights)
+        self._mean.add(self._users.read(users, users.population.mean), self._items.read(items, typical))
         if len(self._noises) in self._to_store:
             # The users carry the ratings' units.
-            self._users.store(users, self._units.scale, self._units.offset)
+            self._users.store(users, self._scaling.scale, self._scaling.offset)
             self._items.store(items, 1, 0)
-        self._noises.append(chain.noise * self._units.scale)
+        self._noises.append(chain.noise * self._scaling.scale)
 
     def model(self) -> FactorModel:
-        users, items, scale = self._users, self._items, self._units.scale
-        user_axes, item_axes = self._mean.factors()
-        user_mixes, item_mixes = (
-            users.mixes(user_axes, self._workers) / scale,
-            items.mixes(item_axes, self._workers),
-        )
-        user_axes *= scale
+        """The model of the states so far: their mean as its factors, with the stored draws beside it."""
+        users, items, scale = self._users, self._items, self._scaling.scale
+        user_factors, item_factors = self._mean.factors()
+        user_loadings = users.loadings(user_factors, self._workers) / scale
+        item_loadings = items.loadings(item_factors, self._workers)
+        user_factors *= scale
         noises = np.array([noise for state, noise in enumerate(self._noises) if state in self._to_store])
         rng = np.random.default_rng(self._seed)
-        return FactorModel(
-            "rating",
-            users.side(user_axes, self._units.offset, users.rule(noises, item_mixes, rng)),
-            items.side(item_axes, 1, items.rule(noises, user_mixes, rng)),
-            float(np.sqrt(np.mean(np.square(self._noises)))),
-        )
+        user_side = users.side(user_factors, self._scaling.offset, users.rule(noises, item_loadings, rng))
+        item_side = items.side(item_factors, 1, items.rule(noises, user_loadings, rng))
+        return FactorModel("rating", user_side, item_side, float(np.sqrt(np.mean(np.square(self._noises)))))
 
 
-class _KeptSide:
-    def __init__(self, ids: Vocabulary, tags: Tags, cells: Matrix, half: Half, bias_last: bool) -> None:
-        self._ids, self._tags, self._counts = ids, tags.names.take(half.population.tags), cells.counts
-        self._factors, size = half.factors, half.rows.shape[1]
-        self._learned = np.array([*range(half.factors), half.factors + bias_last][:size])
-        self._bias = self._learned[half.factors :]
+class _SideDraws:
+    """One side's stored draws, in the layout of the model."""
+
+    def __init__(self, ids: Vocabulary, tags: Tags, cells: Matrix, side: ChainSide, bias_last: bool) -> None:
+        self._ids, self._tags, self._counts = ids, tags.names.take(side.population.tags), cells.counts
+        self._factors, size = side.factors, side.embeddings.shape[1]
+        self._learned = np.array([*range(side.factors), side.factors + bias_last][:size])
+        self._bias = self._learned[side.factors :]
         self.latest = np.zeros((len(ids) + 1 + len(self._tags), size + len(self._bias)), np.float32)
-        self.latest[: len(ids) + 1, half.factors :] = 1
+        self.latest[: len(ids) + 1, side.factors :] = 1
         # The mean prediction is kept best where the ratings are.
         weights = np.pad(self._counts + 1, (0, 1 + len(self._tags)))
         self.weights: Floats = (weights / weights.sum()).astype(np.float32)
@@ -88,33 +82,37 @@ class _KeptSide:
     def reserve(self, draws: int) -> None:
         self._draws = np.empty((len(self.latest), draws, self.latest.shape[1]), np.float32)
 
-    def read(self, half: Half, mean: Floats) -> Floats:
+    def read(self, side: ChainSide, mean: Floats) -> Floats:
+        """Copy the chain's current state into `latest`, and return that."""
         targets = np.split(self.latest, [len(self._ids), len(self._ids) + 1])
-        for target, rows in zip(targets, [half.rows, mean[None], half.population.weights], strict=True):
-            target[:, : self._factors] = rows[:, : self._factors]
-            target[:, self._bias] = rows[:, self._factors :]
+        for target, part in zip(targets, [side.embeddings, mean[None], side.population.weights], strict=True):
+            target[:, : self._factors] = part[:, : self._factors]
+            target[:, self._bias] = part[:, self._factors :]
         return self.latest
 
-    def store(self, half: Half, scale: float, offset: float) -> None:
+    def store(self, side: ChainSide, scale: float, offset: float) -> None:
+        """Keep `latest` as a draw, in the ratings' own units."""
         draw = np.multiply(self.latest, scale, out=self._draws[:, len(self._precisions)])
         draw[: len(self._ids) + 1, self._bias] += offset
-        self._precisions.append(half.population.precision / scale**2)
+        self._precisions.append(side.population.precision / scale**2)
 
-    def mixes(self, axes: Floats, workers: Workers) -> Floats:
-        """Each column of each draw as a mix of this side's factors: (draws, columns, factors)."""
+    def loadings(self, factors: Floats, workers: Workers) -> Floats:
+        """Each column of each draw as a linear combination of the mean's: (draws, columns, factors)."""
         draws = self._stored()
-        mixes = coefficients(axes, draws.reshape(len(draws), -1), self.weights, workers)
-        return np.pad(mixes, [(0, 1), (0, 0)]).T.reshape(*draws.shape[1:], -1)
+        loadings = least_squares(factors, draws.reshape(len(draws), -1), self.weights, workers)
+        return np.pad(loadings, [(0, 1), (0, 0)]).T.reshape(*draws.shape[1:], -1)
 
-    def rule(self, noises: Floats, others_mixes: Floats, rng: np.random.Generator) -> GaussianRule:
+    def rule(self, noises: Floats, other_loadings: Floats, rng: np.random.Generator) -> GaussianRule:
+        """The fold-in rule, which holds this side's precision and the noise of each stored draw."""
         normals = rng.standard_normal((len(noises), len(self._learned)))
-        projections = np.ascontiguousarray(others_mixes[:, self._learned])
+        projections = np.ascontiguousarray(other_loadings[:, self._learned])
         return GaussianRule(self._learned, np.array(self._precisions), noises, normals, projections)
 
-    def side(self, axes: Floats, constant: float, rule: GaussianRule) -> Side:
+    def side(self, factors: Floats, constant: float, rule: GaussianRule) -> Side:
+        """This side of the model, from the factors of its embeddings and, under them, of its prior."""
         count = len(self._ids)
         # The ratings' mean has a last column to itself, where it costs the others no precision.
-        kept = Embeddings(np.pad(axes, [(0, 0), (0, 1)]), self._stored())
+        kept = Embeddings(np.pad(factors, [(0, 0), (0, 1)]), self._stored())
         kept.factors[: count + 1, -1] = constant
         prior = Prior(kept.take(slice(count, count + 1)), self._tags, kept.take(slice(count + 1, None)))
         return Side(self._ids, kept.take(slice(count)), self._counts, prior, rule)

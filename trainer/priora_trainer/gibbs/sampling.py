@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 from pydantic import Field
 
 from priora.data.arrays import Floats
@@ -11,8 +12,8 @@ from priora.data.interactions import Tags
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.contract import Config, Epoch, Run
 from priora_trainer.dataset import Dataset
-from priora_trainer.execution.blocks import cut
-from priora_trainer.gibbs.chain import Chain, Half, Units
+from priora_trainer.execution.blocks import make_blocks
+from priora_trainer.gibbs.chain import Chain, ChainSide, RatingScale
 from priora_trainer.gibbs.diagnostics import Traces
 from priora_trainer.gibbs.population import Hyperprior, Population
 from priora_trainer.gibbs.posterior import Posterior
@@ -20,6 +21,8 @@ from priora_trainer.gibbs.warm_start import resume
 
 
 class GibbsConfig(Config):
+    """The settings that BPMF and PMF share."""
+
     factors: int = Field(32, ge=1, le=512)
     epochs: int = Field(200, ge=1)
     burn_in: float = Field(0.1, ge=0, lt=1, description="the share of the epochs that is thrown away")
@@ -33,23 +36,21 @@ def sample(
     config: GibbsConfig,
     run: Run,
     hyperprior: Hyperprior,
-    first_spreads: Floats,
+    initial_stds: Floats,
     sweep: Callable[[Chain], None],
 ) -> Iterator[Epoch]:
+    """Run the chains, one `sweep` of each for an epoch. `initial_stds` has an entry for each factor."""
     rng = np.random.default_rng(config.seed)
-    chains = start_chains(dataset, config, run, hyperprior, first_spreads, rng)
-    if run.start:
-        for number, chain in enumerate(chains):
-            resume(chain, number, run.start, dataset)
+    chains = list(_start_chains(dataset, config, run, hyperprior, initial_stds, rng))
     burn_in = min(round(config.burn_in * config.epochs), config.epochs - 1)
     new_posterior = partial(Posterior, dataset, chains[0], run.workers, config.seed)
     posterior = new_posterior(config.chains * (config.epochs - burn_in), config.draws)
     traces = Traces(len(dataset.users), len(dataset.items), rng)
 
     def latest_state() -> FactorModel:
-        alone = new_posterior(1, 1)
-        alone.add(chains[0])
-        return alone.model()
+        single = new_posterior(1, 1)
+        single.add(chains[0])
+        return single.model()
 
     for epoch in range(config.epochs):
         for chain in chains:
@@ -58,29 +59,26 @@ def sample(
             traces.add(chains)
             for chain in chains:
                 posterior.add(chain)
-        noise = chains[0].units.scale * sum(chain.noise for chain in chains) / len(chains)
+        noise = chains[0].scaling.scale * sum(chain.noise for chain in chains) / len(chains)
         yield Epoch({"noise": noise}, posterior.model if epoch >= burn_in else latest_state, traces.diagnose)
 
 
-def start_chains(
-    dataset: Dataset,
-    config: GibbsConfig,
-    run: Run,
-    hyperprior: Hyperprior,
-    first_spreads: Floats,
-    rng: np.random.Generator,
-) -> list[Chain]:
-    units = Units.of(dataset.by_user.values, standardise=not config.plain)
-    size, spreads = config.factors + (not config.plain), first_spreads * units.spread**0.5
+def _start_chains(
+    dataset: Dataset, config: GibbsConfig, run: Run, hyperprior: Hyperprior, stds: Floats, rng: Generator
+) -> Iterator[Chain]:
+    """Chains in random states, or in those of a warm start. They share the blocks of the ratings."""
+    scaling = RatingScale.of(dataset.by_user.values, standardise=not config.plain)
+    size, stds = config.factors + (not config.plain), stds * scaling.rms**0.5
     sides = [
-        (cut(matrix, run.workers), Tags.none(len(matrix)) if config.plain else tags)
+        (make_blocks(matrix, run.workers), Tags.none(len(matrix)) if config.plain else tags)
         for matrix, tags in [(dataset.by_user, dataset.user_tags), (dataset.by_item, dataset.item_tags)]
     ]
-
-    def start(rng: np.random.Generator) -> Chain:
+    for number, chain_rng in enumerate(rng.spawn(config.chains)):
         users, items = (
-            Half(blocks, Population(hyperprior, size, tags), spreads, *rng.spawn(1)) for blocks, tags in sides
+            ChainSide(blocks, Population(hyperprior, size, tags), stds, *chain_rng.spawn(1))
+            for blocks, tags in sides
         )
-        return Chain(users, items, units, len(dataset), rng)
-
-    return [start(child) for child in rng.spawn(config.chains)]
+        chain = Chain(users, items, scaling, len(dataset), chain_rng)
+        if run.start:
+            resume(chain, number, run.start, dataset)
+        yield chain

@@ -1,4 +1,4 @@
-"""Priors on how far things spread, each with a draw from its conditional."""
+"""Priors on variances and covariances, each with a draw from its conditional."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,13 +8,14 @@ from numpy.random import Generator
 
 from priora.data.arrays import Floats
 
-CAUCHY_SCALE = 5.0
-"""Of the half-Cauchy prior on each standard deviation."""
+CAUCHY_SCALE = 5.0  # of the half-Cauchy prior on each standard deviation
 
 
 class Covariance(Protocol):
+    """A prior on the covariance of one side's embeddings."""
+
     def draw(self, precision: Floats, scatter: Floats, count: int, rng: Generator) -> Floats:
-        """The next precision, given `count` centred rows whose outer products sum to `scatter`."""
+        """The next precision, given `count` centred embeddings whose outer products sum to `scatter`."""
 
 
 def draw_variance(variance: float, squares: float, count: int, rng: Generator, scale: float) -> float:
@@ -25,16 +26,15 @@ def draw_variance(variance: float, squares: float, count: int, rng: Generator, s
 
 @dataclass(frozen=True)
 class InverseWishart:
-    """With the scale matrix `scale` × I, and `extra_degrees` more degrees of freedom than dimensions."""
+    """An inverse Wishart prior with scale I, and `extra_degrees` more degrees of freedom than dimensions."""
 
-    scale: float = 1.0
     extra_degrees: int = 1
 
     def draw(self, precision: Floats, scatter: Floats, count: int, rng: Generator) -> Floats:
         size = len(scatter)
         degrees = size + self.extra_degrees + count - np.arange(size)
         bartlett = np.tril(rng.standard_normal((size, size)), -1) + np.diag(np.sqrt(rng.chisquare(degrees)))
-        root = np.linalg.solve(np.linalg.cholesky(scatter + self.scale * np.eye(size)).T, bartlett)
+        root = np.linalg.solve(np.linalg.cholesky(scatter + np.eye(size)).T, bartlett)
         return root @ root.T
 
 
@@ -49,9 +49,8 @@ class Spherical:
         variances = 1 / precision.diagonal()
         for group in slice(self.factors), slice(self.factors, None):
             if len(squares := scatter.diagonal()[group]):
-                variances[group] = draw_variance(
-                    variances[group][0], squares.sum(), count * len(squares), rng, self.scale
-                )
+                current, values = variances[group][0], count * len(squares)
+                variances[group] = draw_variance(current, squares.sum(), values, rng, self.scale)
         return np.diag(1 / variances)
 
 

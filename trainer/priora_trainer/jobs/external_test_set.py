@@ -21,9 +21,8 @@ def append(store: Store, snapshot: Snapshot, file: Path) -> tuple[Snapshot, Mask
     try:
         rows = list(read_interactions(file))
     except InvalidInput as error:
-        raise InvalidInput(
-            f"the test file must be one that `priora import` reads with no flags: {error}"
-        ) from None
+        message = f"the test file must be one that `priora import` reads with no flags: {error}"
+        raise InvalidInput(message) from None
     if not rows:
         raise InvalidInput(f"{file} holds no interactions")
     stored = snapshot.events
@@ -32,9 +31,8 @@ def append(store: Store, snapshot: Snapshot, file: Path) -> tuple[Snapshot, Mask
     names, event_index = encode_ids((row.event or "" for row in rows), stored.event_names)
     rating = np.array([row.rating for row in rows], np.float32)
     timestamp = np.array([NO_TIME if row.timestamp is None else row.timestamp for row in rows], np.int64)
-    events = Events.concatenate(
-        [stored, Events(user_index, item_index, event_index, rating, timestamp, names)]
-    )
+    test = Events(user_index, item_index, event_index, rating, timestamp, names)
+    events = Events.concatenate([stored, test])
     tags = _tags(store, User, users), _tags(store, Item, items)
     whole = Snapshot(Vocabulary.of(users), Vocabulary.of(items), events, *tags)
     return whole, np.arange(len(events)) >= len(stored)

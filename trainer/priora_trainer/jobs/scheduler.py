@@ -26,15 +26,17 @@ _GRACE_SECONDS = 20
 
 
 class Scheduler:
+    """Queues the training runs that are due, and runs each in a child of the command line `priora`."""
+
     def __init__(self, settings: Settings, store: Store, priora: Sequence[str]) -> None:
-        """`priora` is the command line that starts a child."""
         self.settings, self.store, self.priora = settings, store, priora
-        self.timetable = {"cron": settings.schedule.cron, "timezone": settings.schedule.timezone.key}
-        note = key_values.get(store, key_values.SCHEDULER) or {}
+        self.schedule = {"cron": settings.schedule.cron, "timezone": settings.schedule.timezone.key}
+        saved = key_values.get(store, key_values.SCHEDULER) or {}
         # A time that passed while no scheduler was running is due now, and only once.
-        self.next_run_at: int = note["next_run_at"] if self.timetable.items() <= note.items() else clock.now()
-        self.source_error: str | None = note.get("source_error")
-        self.recipes: dict[str, str] = note.get("recipes", {})
+        has_same_schedule = self.schedule.items() <= saved.items()
+        self.next_run_at: int = saved["next_run_at"] if has_same_schedule else clock.now()
+        self.source_error: str | None = saved.get("source_error")
+        self.digests: dict[str, str] = saved.get("recipes", {})
         self.counted_from: dict[str, int] = {}
         self.seen_at = 0
 
@@ -51,6 +53,7 @@ class Scheduler:
             time.sleep(_TICK_SECONDS)
 
     def tick(self, now: int) -> None:
+        """Queue what is due at `now`, then carry out every queued run."""
         if now >= self.next_run_at:
             self._pull_sources()
             for name in self._model_names():
@@ -68,8 +71,8 @@ class Scheduler:
                 since = max(self._trained_position(name), self.counted_from.get(name, 0))
                 if log.count_since(self.store, since, enough) >= enough:
                     self._queue(name, "interactions")
-        self._beat()
-        self._work_off_queue()
+        self._heartbeat()
+        self._run_queued()
 
     def _model_names(self) -> list[str]:
         trained = [model.name for model in registry.all_models(self.store)]
@@ -78,21 +81,17 @@ class Scheduler:
     def _trained_position(self, name: str) -> int:
         return max((version.position for version in registry.all_versions(self.store, name)), default=0)
 
-    def _recipe(self, name: str) -> str:
+    def _digest(self, name: str) -> str:
         """A digest of everything but the data that decides what a run would produce."""
         model = registry.find_model(self.store, name) or registry.Model(name)
-        recipe = (
-            model.algorithm,
-            model.settings,
-            self.settings.model(name),
-            self.settings.feedback_rules(name),
-        )
-        return hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+        configured, rules = self.settings.model(name), self.settings.feedback_rules(name)
+        inputs = model.algorithm, model.settings, configured, rules
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
 
     def _has_changed(self, name: str) -> bool:
-        recipe = self._recipe(name)
-        new_recipe = self.recipes.setdefault(name, recipe) != recipe
-        return new_recipe or positions.latest(self.store) > self._trained_position(name)
+        digest = self._digest(name)
+        has_new_spec = self.digests.setdefault(name, digest) != digest
+        return has_new_spec or positions.latest(self.store) > self._trained_position(name)
 
     def _was_released(self, name: str) -> bool:
         """Whether a rollback has ended, and left a version that it held back waiting."""
@@ -105,7 +104,7 @@ class Scheduler:
             runs.request(self.store, name, trigger)
             self.counted_from[name] = positions.latest(self.store)
 
-    def _work_off_queue(self) -> None:
+    def _run_queued(self) -> None:
         unfinished = runs.recent(self.store, statuses=runs.UNFINISHED)
         if not unfinished or leases.is_held(self.store, leases.TRAINER):
             return
@@ -120,24 +119,24 @@ class Scheduler:
         logger.info("Run %d of %s is starting (trigger: %s)", run.run_id, run.model, run.trigger)
         code = self._child("train", "--model", run.model, "--run-id", str(run.run_id))
         # A child that failed while another trainer has the run, or the lease, says nothing about the run.
-        if code < 0 or (
-            code not in (0, os.EX_TEMPFAIL) and runs.get(self.store, run.run_id).status == "queued"
-        ):
+        has_failed = code not in (0, os.EX_TEMPFAIL)
+        if code < 0 or (has_failed and runs.get(self.store, run.run_id).status == "queued"):
             runs.fail(self.store, run.run_id, f"the trainer {_describe_exit(code)}")
         run = runs.get(self.store, run.run_id)
         if run.version is not None:
-            self.recipes[run.model], self.seen_at = self._recipe(run.model), 0
+            self.digests[run.model], self.seen_at = self._digest(run.model), 0
         level = logging.WARNING if run.cause else logging.INFO
         logger.log(level, "Run %d of %s: %s. %s", run.run_id, run.model, run.status, run.cause or "")
 
     def _pull_sources(self) -> None:
-        """A source that is down must not stop training on what has been posted."""
+        """Run `priora pull`. A source that is down must not stop training on what has been posted."""
         code = self._child("pull") if self.settings.sources else 0
         self.source_error = f"`priora pull` {_describe_exit(code)}" if code else None
         if self.source_error:
             logger.error(self.source_error)
 
     def _child(self, *arguments: str) -> int:
+        """Run a `priora` command to its end, keeping up the heartbeat, and return its exit code."""
         # Its own session, so that Ctrl-C reaches it once, through us.
         child = subprocess.Popen([*self.priora, *arguments], stdin=subprocess.DEVNULL, start_new_session=True)
         try:
@@ -147,23 +146,18 @@ class Scheduler:
                 with suppress(subprocess.TimeoutExpired):
                     return child.wait(_TICK_SECONDS)
                 with suppress(DatabaseUnavailable):
-                    self._beat()
+                    self._heartbeat()
         finally:
             child.terminate()
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_GRACE_SECONDS)
             child.kill()
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         if clock.now() - self.seen_at >= _HEARTBEAT:
-            state = {
-                "next_run_at": self.next_run_at,
-                "source_error": self.source_error,
-                "recipes": self.recipes,
-            }
-            key_values.put(
-                self.store, key_values.SCHEDULER, {**self.timetable, **state, "seen_at": clock.now()}
-            )
+            state = {"next_run_at": self.next_run_at, "source_error": self.source_error}
+            saved = {**self.schedule, **state, "recipes": self.digests, "seen_at": clock.now()}
+            key_values.put(self.store, key_values.SCHEDULER, saved)
             self.seen_at = clock.now()
 
 

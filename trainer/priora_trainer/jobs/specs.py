@@ -1,4 +1,4 @@
-"""A named model's recipe: what is asked for now, over priora.toml, over what the model remembers."""
+"""A named model's training spec: what is asked for now, over priora.toml, over what the model remembers."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from priora.store.models.registry import Model
 from priora.store.reading import snapshots
 from priora_trainer.algorithms import NAMES, find
 from priora_trainer.training.fitting import Overrides, configure
-from priora_trainer.training.spec import TrainingSpec, suited_to
+from priora_trainer.training.spec import TrainingSpec, default_algorithm
 
 EVERY_ALGORITHM = "all"
 
@@ -30,31 +30,25 @@ def read(store: Store, name: str, since: Artifact | None = None) -> tuple[Model,
 def choose(
     settings: Settings, model: Model, events: Events, algorithm: str | None, overrides: Overrides
 ) -> TrainingSpec:
+    """The model's spec, its settings validated. `algorithm` and `overrides` are what is asked for now."""
     configured = settings.model(model.name)
     # Ages count from the newest event, so that an old export does not fade as a whole.
     rules = settings.feedback_rules(model.name, min(clock.now(), int(events.timestamp.max(initial=0))))
     named = {"as asked": algorithm, "as configured": configured.algorithm, "as before": model.algorithm}
-    name, why = next(((n, why) for why, n in named.items() if n is not None), None) or suited_to(
-        events, rules
-    )
+    given = [(name, reason) for reason, name in named.items() if name is not None]
+    name, reason = given[0] if given else default_algorithm(events, rules)
     from_file = configured.settings if configured.algorithm in (None, name) else {}
     if configured.algorithm is None and model.algorithm not in (None, name):  # written for another, perhaps
         from_file = {key: value for key, value in from_file.items() if key in find(name).config.model_fields}
-    recipe = TrainingSpec(
-        find(name),
-        rules,
-        {**model.settings.get(name, {}), **from_file, **overrides},
-        why,
-        configured.warm_start,
-    )
-    configure(recipe.algorithm, recipe.settings)
-    return recipe
+    merged = {**model.settings.get(name, {}), **from_file, **overrides}
+    configure(find(name), merged)
+    return TrainingSpec(find(name), rules, merged, reason, configured.warm_start)
 
 
 def choose_several(
     settings: Settings, model: Model, events: Events, algorithms: Sequence[str], overrides: Overrides
 ) -> list[TrainingSpec]:
-    """Each algorithm takes the overrides that it knows. "all" is those that answer the model's question."""
+    """A spec for each algorithm, with the overrides that it knows. "all" is those of the model's target."""
     names = [name.strip() for listed in algorithms for name in listed.split(",")]
     if not names:
         return [choose(settings, model, events, None, overrides)]
@@ -65,9 +59,5 @@ def choose_several(
     for key in overrides:
         if not any(key in fields for fields in known.values()):
             raise InvalidInput(f"{key!r} is no setting of {' or '.join(known)}")
-    return [
-        choose(
-            settings, model, events, name, {key: value for key, value in overrides.items() if key in fields}
-        )
-        for name, fields in known.items()
-    ]
+    own = {name: {key: overrides[key] for key in overrides if key in known[name]} for name in known}
+    return [choose(settings, model, events, name, own[name]) for name in known]

@@ -15,16 +15,18 @@ from priora_trainer.algorithms import find
 from priora_trainer.execution import cluster
 from priora_trainer.jobs import specs
 from priora_trainer.training import paging
-from priora_trainer.training.fitting import Overrides, Point, configure
+from priora_trainer.training.fitting import CurvePoint, Overrides, configure
 from priora_trainer.training.pipeline import train
 from priora_trainer.training.spec import TrainingSpec
-from priora_trainer.training.validation import OnProgress, silently
+from priora_trainer.training.validation import OnProgress, ignore_progress
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 
 
 @dataclass(frozen=True)
 class Request:
+    """What one run is asked to do: the options of `priora train`."""
+
     model: str = DEFAULT_MODEL
     algorithm: str | None = None
     settings: Overrides = field(default_factory=dict)  # for this run only
@@ -38,16 +40,19 @@ def run(
     settings: Settings,
     store: Store,
     request: Request,
-    on_recipe: Callable[[TrainingSpec], None] = lambda recipe: None,
-    on_progress: OnProgress = silently,
+    on_spec: Callable[[TrainingSpec], None] = lambda spec: None,
+    on_progress: OnProgress = ignore_progress,
 ) -> registry.Version:
-    """KeyboardInterrupt cancels the run. While another trainer holds the lease, it raises Conflict."""
+    """Train and publish a version of a model, and record the run.
+
+    KeyboardInterrupt cancels the run. While another trainer holds the lease, this raises Conflict.
+    """
     registry.check_name(request.model)
-    if request.algorithm is not None:  # a slip of the keyboard is no failed run
+    if request.algorithm is not None:  # a mistyped option is no failed run
         configure(find(request.algorithm), request.settings)
     with leases.hold(store, leases.TRAINER) as lease:
         record = runs.start(store, lease, request.model, request.run_id)
-        reporter = _Reporter(store, record.run_id, on_progress)
+        report, threads = _Reporter(store, record.run_id, on_progress), settings.threads
         try:
             runs.report(store, record.run_id, "reading", None)
             live = snapshots.load_live(store, request.model)
@@ -55,19 +60,12 @@ def run(
             snapshot = paging.on_disk(snapshot, settings.home)
             if live:
                 paging.page_out(live.history.events)
-            recipe = specs.choose(settings, model, snapshot.events, request.algorithm, request.settings)
-            recipe = replace(recipe, warm_start=recipe.warm_start or request.warm_start)
-            on_recipe(recipe)
-            with (
-                cluster.connect(request.cluster, recipe.algorithm.name) if request.cluster else nullcontext()
-            ):
+            spec = specs.choose(settings, model, snapshot.events, request.algorithm, request.settings)
+            spec = replace(spec, warm_start=spec.warm_start or request.warm_start)
+            on_spec(spec)
+            with cluster.connect(request.cluster, spec.algorithm.name) if request.cluster else nullcontext():
                 trained = train(
-                    snapshot,
-                    recipe,
-                    evaluate=request.evaluate,
-                    live=live,
-                    threads=settings.threads,
-                    on_progress=reporter,
+                    snapshot, spec, evaluate=request.evaluate, live=live, threads=threads, on_progress=report
                 )
             artifact = trained.artifact(snapshot)
             version = registry.publish(store, lease, record, artifact, trained.passed, trained.reasons)
@@ -76,8 +74,8 @@ def run(
             with suppress(DatabaseUnavailable):  # the next trainer will find the run abandoned
                 runs.fail(store, record.run_id, _cause(error), "cancelled" if cancelled else "failed")
             raise
-        if recipe.algorithm.name != model.algorithm:
-            registry.remember(store, request.model, recipe.algorithm.name)
+        if spec.algorithm.name != model.algorithm:
+            registry.remember(store, request.model, spec.algorithm.name)
         registry.prune(store, request.model, settings.keep_versions)
     return version
 
@@ -92,14 +90,14 @@ def _cause(error: BaseException) -> str:
 
 @dataclass
 class _Reporter:
-    """Keeps the run's row current, and passes the progress on."""
+    """An `OnProgress` that keeps the run's row current, and passes the progress on."""
 
     store: Store
     run_id: int
     on_progress: OnProgress
     due: float = 0.0
 
-    def __call__(self, stage: str, point: Point, epochs: int) -> None:
+    def __call__(self, stage: str, point: CurvePoint, epochs: int) -> None:
         self.on_progress(stage, point, epochs)
         if time.monotonic() < self.due:
             return

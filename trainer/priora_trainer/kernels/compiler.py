@@ -18,6 +18,7 @@ _OPTIONS = {
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, without the GIL, and cached on disk where that is possible."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no directory is writable, so every process compiles for itself
         compiled.enable_caching()
@@ -25,5 +26,5 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """A part of a kernel. Python cannot call it and it cannot allocate, so it compiles and runs sooner."""
+    """Mark a part of a kernel. Python cannot call it, nor can it allocate, so it compiles and runs faster."""
     return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))

@@ -14,21 +14,10 @@ import numpy as np
 
 from priora.data.arrays import Floats, Ints
 from priora_trainer.dataset import Matrix
+from priora_trainer.kernels.arrays import aligned_zeros, padded, standard_normals
 from priora_trainer.kernels.compiler import kernel, subroutine
-from priora_trainer.kernels.normals import standard_normals
 from priora_trainer.kernels.tiles import HEIGHT, add_outer, add_tile_to, move_to_lanes, zero_tile
-from priora_trainer.kernels.vectors import (
-    LANES,
-    aligned_zeros,
-    broadcast,
-    fma,
-    load,
-    padded,
-    prefetch,
-    sqrt,
-    store,
-    total,
-)
+from priora_trainer.kernels.vectors import LANES, broadcast, fma, load, prefetch, sqrt, store, total
 
 # The neighbours' factors are read once for each tile, so they are taken on a cache's worth at a time.
 _NEIGHBOURS_AT_ONCE = 192
@@ -39,7 +28,7 @@ _DIAGONAL_MARGIN = 1 + 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """What all the rows of one side share."""
+    """The inputs of the regression that all the rows of one side share."""
 
     others: Floats  # (columns, at least padded(factors))
     factors: int
@@ -54,30 +43,19 @@ class Regression:
 def draw_block(number: int, cells: Matrix, shared: Regression, rows: Floats, shifts: Floats) -> float:
     """Replace `rows` with their next draws, and return the sum of the squared errors that these leave."""
     size, width, variance = len(shared.precision), padded(shared.factors), shared.noise**2
-    draws, pulls = aligned_zeros(2, size, padded(len(rows)))
+    draws, scaled_shifts = aligned_zeros(2, size, padded(len(rows)))
     draws[:, : len(rows)] = rows.T
-    pulls[:, : len(rows)] = shifts.T
-    pulls *= variance
+    scaled_shifts[:, : len(rows)] = shifts.T
+    scaled_shifts *= variance
     normals = standard_normals(np.random.default_rng([shared.seed, number]), *draws.shape)
     normals[:, len(rows) :] = 0
     normals *= shared.noise * (1 - shared.correlation**2) ** 0.5
-    error = _draw_rows(
-        cells.indptr,
-        cells.indices,
-        cells.values,
-        shared.baselines,
-        np.float32(1 / shared.scale),
-        shared.others,
-        shared.factors,
-        (variance * shared.precision).astype(np.float32),
-        pulls,
-        normals,
-        shared.correlation,
-        draws,
-        aligned_zeros(LANES, width + 2, padded(shared.factors + 1)),
-        aligned_zeros(size + 4, padded(size), LANES),
-        aligned_zeros(_NEIGHBOURS_AT_ONCE),
-    )
+    ratings = cells.indptr, cells.indices, cells.values, shared.baselines, np.float32(1 / shared.scale)
+    prior = (variance * shared.precision).astype(np.float32), scaled_shifts
+    grams = aligned_zeros(LANES, width + 2, padded(shared.factors + 1))
+    scratch = grams, aligned_zeros(size + 4, padded(size), LANES), aligned_zeros(_NEIGHBOURS_AT_ONCE)
+    design = shared.others, shared.factors
+    error = _draw_rows(*ratings, *design, *prior, normals, shared.correlation, draws, *scratch)
     rows[:] = draws[:, : len(rows)].T
     return error
 
@@ -100,8 +78,9 @@ def _draw_rows(
     system: Floats,
     targets: Floats,
 ) -> float:
-    """`shifts`, `normals` and `draws` have a column for each row. The last three arrays are for scratch.
+    """Overwrite `draws` with the next ones, sixteen rows at a time, and return their squared error.
 
+    `shifts`, `normals` and `draws` have a column for each row. The last three arrays are for scratch:
     `system[i, j]` holds entry (i, j) of sixteen rows' XᵀX, with tᵀX as one more row under it.
     """
     size, width, rows = len(precision), grams.shape[1] - 2, len(indptr) - 1
@@ -209,7 +188,7 @@ def _substitute(
     draws: Floats,
     batch: int,
 ) -> float:
-    """Move the draws on. Their squared error is tᵀt plus what is returned: zᵀz − yᵀy − rowᵀ(P row − 2h)."""
+    """Solve for the draws. Their squared error is tᵀt plus the result: zᵀz − yᵀy − rowᵀ(P row − 2h)."""
     size = len(precision)
     error = broadcast(0)
     for j in range(size):
@@ -221,12 +200,12 @@ def _substitute(
         store(draws, (j, batch), y + z)
         error += (z - y) * (z + y)
     for j in range(size - 1, -1, -1):
-        x, pull = load(draws, (j, batch)), broadcast(0)
+        x, coupling = load(draws, (j, batch)), broadcast(0)
         for i in range(size - 1, j, -1):
             solved = load(draws, (i, batch))
             x -= load(system, (i, j, 0)) * solved
-            pull = fma(precision[j, np.uint64(i)], solved, pull)
+            coupling = fma(precision[j, np.uint64(i)], solved, coupling)
         x /= load(system, (j, j, 0))
         store(draws, (j, batch), x)
-        error -= x * (precision[j, j] * x + 2 * (pull - load(shifts, (j, batch))))
+        error -= x * (precision[j, j] * x + 2 * (coupling - load(shifts, (j, batch))))
     return float(total(error))

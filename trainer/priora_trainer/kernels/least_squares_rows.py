@@ -10,8 +10,9 @@ import numpy as np
 
 from priora.data.arrays import Floats, Ints
 from priora_trainer.dataset import Matrix
+from priora_trainer.kernels.arrays import aligned_zeros
 from priora_trainer.kernels.compiler import kernel, subroutine
-from priora_trainer.kernels.vectors import LANES, aligned_zeros, broadcast, fma, load, store, total
+from priora_trainer.kernels.vectors import LANES, broadcast, fma, load, store, total
 
 _STEPS = 3
 _RESIDUAL, _DIRECTION, _PRODUCT = range(3)
@@ -19,7 +20,7 @@ _RESIDUAL, _DIRECTION, _PRODUCT = range(3)
 
 @dataclass(frozen=True, eq=False)
 class LeastSquares:
-    """What all the rows of one side share. Widths are padded."""
+    """The inputs of the least squares problem that all the rows of one side share. Widths are padded."""
 
     others: Floats  # (columns, width)
     gram: Floats  # (width, width)
@@ -27,10 +28,8 @@ class LeastSquares:
 
 def solve_block(number: int, cells: Matrix, shared: LeastSquares, rows: Floats, ridges: Floats) -> float:
     """Improve `rows`, and return the weighted squared error that they had on their positives."""
-    scratch = aligned_zeros(3, rows.shape[1])
-    return _solve_rows(
-        cells.indptr, cells.indices, cells.values, shared.others, shared.gram, ridges, rows, scratch
-    )
+    positives, scratch = (cells.indptr, cells.indices, cells.values), aligned_zeros(3, rows.shape[1])
+    return _solve_rows(*positives, shared.others, shared.gram, ridges, rows, scratch)
 
 
 @kernel
@@ -49,30 +48,28 @@ def _solve_rows(
     for row in range(len(rows)):
         for c in columns:
             store(scratch, (_DIRECTION, c), load(rows, (row, c)))
-        length = np.float32(0)
+        start, stop, length = indptr[row], indptr[row + 1], np.float32(0)
         # The first pass finds the residual at the row itself, and each later one takes a step.
         for step in range(_STEPS + 1):
             _multiply_by_gram(gram, ridges[row], scratch)
             target = np.float32(step == 0)
-            misfit = _add_positives(
-                positives, confidences, indptr[row], indptr[row + 1], others, target, scratch
-            )
+            misfit = _add_positives(positives, confidences, start, stop, others, target, scratch)
             if step == 0:
                 error += float(misfit)
                 for c in columns:
                     store(scratch, (_RESIDUAL, c), 0 - load(scratch, (_PRODUCT, c)))
             else:
-                stride = length / _dot(scratch, _DIRECTION, _PRODUCT)
+                alpha = length / _dot(scratch, _DIRECTION, _PRODUCT)
                 for c in columns:
-                    store(rows, (row, c), fma(stride, load(scratch, (_DIRECTION, c)), load(rows, (row, c))))
-                    residual = fma(-stride, load(scratch, (_PRODUCT, c)), load(scratch, (_RESIDUAL, c)))
+                    store(rows, (row, c), fma(alpha, load(scratch, (_DIRECTION, c)), load(rows, (row, c))))
+                    residual = fma(-alpha, load(scratch, (_PRODUCT, c)), load(scratch, (_RESIDUAL, c)))
                     store(scratch, (_RESIDUAL, c), residual)
             before, length = length, _dot(scratch, _RESIDUAL, _RESIDUAL)
             if length < 1e-20:
                 break
-            carried = length / before if step else np.float32(0)
+            beta = length / before if step else np.float32(0)
             for c in columns:
-                direction = fma(carried, load(scratch, (_DIRECTION, c)), load(scratch, (_RESIDUAL, c)))
+                direction = fma(beta, load(scratch, (_DIRECTION, c)), load(scratch, (_RESIDUAL, c)))
                 store(scratch, (_DIRECTION, c), direction)
     return error
 
@@ -133,6 +130,6 @@ def _add_positives(
 
 @subroutine
 def _positive(positives: Ints, confidences: Floats, cell: int, stop: int) -> tuple[int, np.float32]:
-    """Past the row's end, its last positive again, with no weight."""
+    """A cell's column and confidence. Past the row's end it is the last one again, with no weight."""
     at = np.uint64(min(cell, stop - 1))
     return positives[at], confidences[at] * np.float32(cell < stop)

@@ -3,10 +3,10 @@
 The kernels take the same arguments:
 
     U, V      the factors of all users and all items, padded to whole vectors
-    P, Q      (users, 2) and (items, 2): the RATE and the PENALTY of each row
+    P, Q      (users, 2) and (items, 2): the RATE and the PENALTY of each embedding
     W         a tuple with an entry for each vector of a row. The compiler knows its length, and so unrolls
               every loop over a row
-    examples  from `sampling.draw`
+    examples  from `sampling.sample_examples`
 
 Each returns its summed error, which is not finite if a score was not.
 """
@@ -54,8 +54,8 @@ def _bpr_batch(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: I
         example[NEGATIVES], slopes[t] = j, best - _score(U, V, W, u, example[ITEM])
     store(slopes, 0, _sigmoid(load(slopes, 0)))
     for t in range(size):
-        _fetch(U, V, P, Q, W, examples, t + _BATCH)
-        _separate(U, V, P, Q, W, examples[t], examples[t, NEGATIVES], slopes[t])
+        _prefetch_example(U, V, P, Q, W, examples, t + _BATCH)
+        _pair_step(U, V, P, Q, W, examples[t], examples[t, NEGATIVES], slopes[t])
         error += slopes[t]
     return error
 
@@ -71,7 +71,7 @@ def warp_steps(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: I
 
 @subroutine
 def _warp_step(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: Ints) -> Any:
-    _fetch(U, V, P, Q, W, examples, _BATCH // 4)
+    _prefetch_example(U, V, P, Q, W, examples, _BATCH // 4)
     example = examples[0]
     positive = _score(U, V, W, example[USER], example[ITEM])
     for tries in range(1, len(example) - ITEM):
@@ -80,7 +80,7 @@ def _warp_step(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: I
         if not hinge <= 0:
             # About one item in `tries` outranks the positive. The weight is the log of that rank, out of 1.
             slope = np.float32(math.log(1 + len(V) / tries) / math.log(1 + len(V)))
-            _separate(U, V, P, Q, W, example, j, slope)
+            _pair_step(U, V, P, Q, W, example, j, slope)
             return slope * hinge
     return _ZERO
 
@@ -98,29 +98,29 @@ def logistic_steps(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, example
 def _logistic_step(
     U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: Ints, slopes: Floats
 ) -> Any:
-    _fetch(U, V, P, Q, W, examples, _BATCH // 4)
+    _prefetch_example(U, V, P, Q, W, examples, _BATCH // 4)
     example, error = examples[0], _ZERO
     u = example[USER]
     for column in range(ITEM, len(example)):
         slopes[column] = _score(U, V, W, u, example[column])
     for column in range(ITEM, len(example), LANES):
         store(slopes, column, _sigmoid(load(slopes, column)))
-    rate_u, keep_u = _pace(P, u, example)
+    rate_u, decay_u = _rate_and_decay(P, u, example)
     for column in range(ITEM, len(example)):
         i, slope = example[column], np.float32(column == ITEM) - slopes[column]
-        rate_i, keep_i = _pace(Q, i, example)
+        rate_i, decay_i = _rate_and_decay(Q, i, example)
         for k in range(0, len(W) * LANES, LANES):
             x, y = load(U, (u, k)), load(V, (i, k))
-            store(U, (u, k), fma(rate_u * slope, y, keep_u * x))
-            store(V, (i, k), fma(rate_i * slope, x, keep_i * y))
+            store(U, (u, k), fma(rate_u * slope, y, decay_u * x))
+            store(V, (i, k), fma(rate_i * slope, x, decay_i * y))
         U[u, ITEM_BIAS] = V[i, USER_BIAS] = 1
-        keep_u = _ONE
+        decay_u = _ONE
         error += abs(slope)
     return error
 
 
 @kernel
-def blend(average: Floats, latest: Floats, share: np.float32) -> None:
+def update_average(average: Floats, latest: Floats, share: np.float32) -> None:
     """Move all columns of `average` but its last this share of the way to `latest`."""
     for row in range(len(average)):
         for k in range(average.shape[1] - 1):
@@ -128,26 +128,26 @@ def blend(average: Floats, latest: Floats, share: np.float32) -> None:
 
 
 @subroutine
-def _separate(
+def _pair_step(
     U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, example: Ints, j: int, slope: Any
 ) -> None:
     """One step along `slope` × the gradient of s(u, i) − s(u, j), less the gradient of the penalties."""
     u, i = example[USER], example[ITEM]
-    rate_u, keep_u = _pace(P, u, example)
-    rate_i, keep_i = _pace(Q, i, example)
-    rate_j, keep_j = _pace(Q, j, example)
+    rate_u, decay_u = _rate_and_decay(P, u, example)
+    rate_i, decay_i = _rate_and_decay(Q, i, example)
+    rate_j, decay_j = _rate_and_decay(Q, j, example)
     for k in range(0, len(W) * LANES, LANES):
         x, y, z = load(U, (u, k)), load(V, (i, k)), load(V, (j, k))
-        store(U, (u, k), fma(rate_u * slope, y - z, keep_u * x))
-        store(V, (i, k), fma(rate_i * slope, x, keep_i * y))
-        store(V, (j, k), fma(-rate_j * slope, x, keep_j * z))
+        store(U, (u, k), fma(rate_u * slope, y - z, decay_u * x))
+        store(V, (i, k), fma(rate_i * slope, x, decay_i * y))
+        store(V, (j, k), fma(-rate_j * slope, x, decay_j * z))
 
 
 @subroutine
-def _pace(paces: Floats, row: int, example: Ints) -> tuple[Any, Any]:
-    """A row's step size for this example, and the share of the row that its penalty leaves."""
-    rate = paces[row, RATE] * np.float32(example[WEIGHT]) * np.float32(1 / UNIT_WEIGHT)
-    return rate, max(_ZERO, _ONE - rate * paces[row, PENALTY])
+def _rate_and_decay(rates: Floats, row: int, example: Ints) -> tuple[Any, Any]:
+    """An embedding's step size for this example, and the share of it that its penalty leaves."""
+    rate = rates[row, RATE] * np.float32(example[WEIGHT]) * np.float32(1 / UNIT_WEIGHT)
+    return rate, max(_ZERO, _ONE - rate * rates[row, PENALTY])
 
 
 @subroutine
@@ -159,8 +159,8 @@ def _score(U: Floats, V: Floats, W: Width, u: int, i: int) -> Any:
 
 
 @subroutine
-def _fetch(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: Ints, t: int) -> None:
-    """Ask the memory for what example t will need first."""
+def _prefetch_example(U: Floats, V: Floats, P: Floats, Q: Floats, W: Width, examples: Ints, t: int) -> None:
+    """Prefetch what example t will need first."""
     if t < len(examples):
         u, i, j = examples[t, USER], examples[t, ITEM], examples[t, NEGATIVES]
         prefetch(P, (u, 0))

@@ -9,7 +9,7 @@ from priora_trainer.kernels.vectors import LANES, broadcast, fma, load, store
 def draw_tag_weights(
     indptr: Ints,
     rows: Ints,
-    shares: Floats,
+    values: Floats,
     strengths: Floats,
     noise: Floats,
     weights: Floats,
@@ -17,20 +17,20 @@ def draw_tag_weights(
 ) -> None:
     """Draw each tag's weights β given all the others, and keep the rows' `residuals` e up to date.
 
-    The tag has the share x in each of its rows. With q = Σx² + its strength, and `noise` of the rows' own
+    The tag has the value x in each of its rows. With q = Σx² + its strength, and `noise` of the rows' own
     covariance, β = Σx(e + xβ) / q + noise / √q. The last three arrays have the same padded width.
     """
     for tag in range(len(indptr) - 1):
         cells = range(indptr[tag], indptr[tag + 1])
         precision = strengths[tag]
         for cell in cells:
-            precision += shares[cell] * shares[cell]
+            precision += values[cell] * values[cell]
         for column in range(0, weights.shape[1], LANES):
-            before, pull = load(weights, (tag, column)), broadcast(0)
+            before, dot = load(weights, (tag, column)), broadcast(0)
             for cell in cells:
-                pull = fma(shares[cell], load(residuals, (rows[cell], column)), pull)
-            step = (pull - strengths[tag] * before) / precision + load(noise, (tag, column)) / precision**0.5
+                dot = fma(values[cell], load(residuals, (rows[cell], column)), dot)
+            step = (dot - strengths[tag] * before) / precision + load(noise, (tag, column)) / precision**0.5
             store(weights, (tag, column), before + step)
             for cell in cells:
                 at = rows[cell], column
-                store(residuals, at, load(residuals, at) - shares[cell] * step)
+                store(residuals, at, load(residuals, at) - values[cell] * step)

@@ -7,22 +7,17 @@ C-contiguous array, and is never negative.
 Numba's cache does not notice edits to this file: delete the kernels' `__pycache__` after one.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from priora.data.arrays import Floats
-
 LANES = 16
-_CACHE_LINE = 64
 VECTOR_IR = ir.VectorType(ir.FloatType(), LANES)
 INT32_IR = ir.IntType(32)
 
@@ -30,21 +25,8 @@ INT32_IR = ir.IntType(32)
 intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
 
 
-def padded(width: int) -> int:
-    """The least whole number of vectors that holds `width` numbers, counted in numbers."""
-    return -(-width // LANES) * LANES
-
-
-def aligned_zeros(*shape: int) -> Floats:
-    """A float32 array that starts on a cache line. So does each row, if the last axis is `padded`."""
-    size = math.prod(shape)
-    space = np.zeros(size + LANES, np.float32)
-    start = -space.ctypes.data % _CACHE_LINE // space.itemsize
-    return space[start : start + size].reshape(shape)
-
-
 class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+    """The Numba type of a vector."""
 
 
 vector = _VectorType("float32x16")
@@ -52,12 +34,13 @@ register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager,
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    """Emit a call of the LLVM intrinsic of this name."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, **options)
 
 
 def address_of(context: Any, builder: Any, signature: Any, arguments: Any, reach: int) -> Any:
-    """Where `array[index]` is. NUMBA_BOUNDSCHECK=1 checks the `reach` numbers from there."""
+    """Emit the address of `array[index]`. NUMBA_BOUNDSCHECK=1 checks the `reach` numbers from there."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     if isinstance(index_type, types.BaseTuple):
@@ -78,9 +61,8 @@ def as_vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]
     """The values as vectors, with a number repeated in every lane."""
 
     def repeated(kind: Any, value: Any) -> Any:
-        first = builder.insert_element(
-            VECTOR_IR(None), context.cast(builder, value, kind, types.float32), INT32_IR(0)
-        )
+        number = context.cast(builder, value, kind, types.float32)
+        first = builder.insert_element(VECTOR_IR(None), number, INT32_IR(0))
         return builder.shuffle_vector(first, first, ir.VectorType(INT32_IR, LANES)(None))
 
     return [v if kind == vector else repeated(kind, v) for kind, v in zip(kinds, values, strict=True)]
@@ -123,9 +105,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def broadcast(_: Any, number: Any) -> Any:
     """The number in every lane."""
-    return vector(number), lambda context, builder, signature, arguments: as_vectors(
-        context, builder, signature.args, arguments
-    )[0]
+    return vector(number), lambda context, builder, sig, args: as_vectors(context, builder, sig.args, args)[0]
 
 
 def _lanewise(name: str) -> Callable[..., Any]:

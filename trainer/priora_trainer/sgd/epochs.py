@@ -1,7 +1,7 @@
-"""The descent itself. Three things let one setting suit sparse and dense data alike:
+"""The epochs of stochastic gradient descent. Three things let one setting suit sparse and dense data alike:
 
-- A row that is updated often takes smaller steps, much as under AdaGrad, but known from the counts.
-- A row with few interactions is penalised more for each of them.
+- An embedding that is updated often takes smaller steps, much as under AdaGrad, but known from the counts.
+- A user or item with few interactions is penalised more for each of them.
 - The model is a running average of the epochs' factors. That removes the noise of the steps, as a falling
   learning rate would, but at every epoch and not only at the last.
 """
@@ -16,18 +16,19 @@ from priora.data.arrays import Floats, Ints
 from priora.scoring.factor_model import FactorModel, Side
 from priora_trainer.contract import Config, Epoch, Range, Run
 from priora_trainer.dataset import Dataset
-from priora_trainer.kernels.sgd import ITEM_BIAS, USER_BIAS, blend
-from priora_trainer.kernels.vectors import LANES, aligned_zeros, padded
-from priora_trainer.sgd.learning_rates import ITEMS, USERS, natural_rate, positive_weights
-from priora_trainer.sgd.rounds import Rounds
-from priora_trainer.sgd.sides import model_of
+from priora_trainer.kernels.arrays import aligned_zeros, padded
+from priora_trainer.kernels.sgd import ITEM_BIAS, USER_BIAS, update_average
+from priora_trainer.kernels.vectors import LANES
+from priora_trainer.sgd.learning_rates import ITEMS, USERS, base_learning_rate, positive_weights
+from priora_trainer.sgd.model import build_model
+from priora_trainer.sgd.partition import BlockPartition
 
-_FIRST_LENGTH = 0.02  # of a row: small, so that what the data does not pull on stays near nothing
-_FORGETTING = 5  # the average rests mostly on the last fifth of the epochs
+_INITIAL_NORM = 0.02  # of an embedding: small, so that what the data does not pull on stays near nothing
+_AVERAGE_DECAY = 5  # the average rests mostly on the last fifth of the epochs
 
 
-class DescentConfig(Config):
-    """Each algorithm's `adapt` replaces the rate, the penalty, the draws and the weight of popularity."""
+class SgdConfig(Config):
+    """The settings of BPR, WARP and SGD-MF. `presets.adapt` replaces most defaults to suit the data."""
 
     epochs: int = Field(40, ge=1)
     factors: int = Field(64, ge=1, le=1024)
@@ -39,6 +40,7 @@ class DescentConfig(Config):
     popularity_weight: float = Field(0.0, ge=0)
 
     def penalty(self, own: float | None) -> float:
+        """A side's own regularization if it is set, and otherwise the shared one."""
         return self.regularization if own is None else own
 
 
@@ -51,13 +53,13 @@ SEARCH = {
 WARM_SHARE = 0.1
 
 
-def descend(
-    dataset: Dataset, config: DescentConfig, run: Run, steps: Callable[..., float], biased: bool = False
+def sgd(
+    dataset: Dataset, config: SgdConfig, run: Run, steps: Callable[..., float], biased: bool = False
 ) -> Iterator[Epoch]:
-    """`steps` is one of the kernels in `kernels.descent`."""
-    matrix, random = dataset.by_user, np.random.default_rng(config.seed)
+    """Fit by SGD, an epoch at a time. `steps` is one of the kernels in `kernels.sgd`."""
+    matrix, rng = dataset.by_user, np.random.default_rng(config.seed)
     item_counts, width = matrix.column_counts, config.factors + 2 * biased
-    users, items = _first_rows(len(matrix), width, random), _first_rows(matrix.columns, width, random)
+    users, items = (_initial_embeddings(count, width, rng) for count in (len(matrix), matrix.columns))
     if biased:
         users[:, USER_BIAS] = -np.log(config.negative_draws)  # the log-odds of a positive
         users[:, ITEM_BIAS] = items[:, USER_BIAS] = 1
@@ -65,42 +67,44 @@ def descend(
         _resume(users[:, :width], run.start.model.users, run.start.user_rows)
         _resume(items[:, :width], run.start.model.items, run.start.item_rows)
 
-    haste = config.learning_rate / natural_rate(dataset)
-    user_paces = USERS.paces(matrix.counts, haste, config.penalty(config.user_regularization))
-    item_paces = ITEMS.paces(item_counts, haste, config.penalty(config.item_regularization))
-    learn = partial(steps, users, items, user_paces, item_paces, (0,) * (padded(width) // LANES))
+    rate_multiplier = config.learning_rate / base_learning_rate(dataset)
+    user_rates = USERS.table(matrix.counts, rate_multiplier, config.penalty(config.user_regularization))
+    item_rates = ITEMS.table(item_counts, rate_multiplier, config.penalty(config.item_regularization))
+    step = partial(steps, users, items, user_rates, item_rates, (0,) * (padded(width) // LANES))
     weights, usual_value = positive_weights(matrix.values)
-    rounds = Rounds(matrix, weights, config.negative_draws, run.workers)
+    partition = BlockPartition(matrix, weights, config.negative_draws, run.workers)
 
     # Hard negatives are mostly popular items, which training so comes to underrate. A last column, which is
-    # not trained, gives them their due.
+    # not trained, adds their popularity back.
     popularity = config.popularity_weight * (np.log1p(item_counts) - np.log1p(item_counts).mean())
     user_average = np.column_stack([users[:, :width], np.ones(len(users), np.float32)])
     item_average = np.column_stack([items[:, :width], popularity.astype(np.float32)])
 
     def average(epoch: int) -> None:
-        share = np.float32(_FORGETTING / (_FORGETTING + epoch))
-        run.workers.map(lambda side: blend(*side, share), [(user_average, users), (item_average, items)])
+        share = np.float32(_AVERAGE_DECAY / (_AVERAGE_DECAY + epoch))
+        sides = [(user_average, users), (item_average, items)]
+        run.workers.map(lambda side: update_average(*side, share), sides)
 
     def model(is_last: bool) -> FactorModel:
-        user_rows, item_rows = (np.array(side, copy=not is_last) for side in (user_average, item_average))
-        return model_of(dataset, user_rows, item_rows, item_counts, usual_value)
+        user_factors, item_factors = (np.array(x, copy=not is_last) for x in (user_average, item_average))
+        return build_model(dataset, user_factors, item_factors, item_counts, usual_value)
 
     for epoch in range(config.epochs):
-        error = rounds.visit(learn, random) / len(dataset)
+        error = partition.run_epoch(step, rng) / len(dataset)
         # A live model is already an average of many epochs.
-        average(epoch + 2 * _FORGETTING if run.start else epoch)
+        average(epoch + 2 * _AVERAGE_DECAY if run.start else epoch)
         yield Epoch({"error": error}, partial(model, is_last=epoch + 1 == config.epochs))
 
 
-def _first_rows(count: int, width: int, random: np.random.Generator) -> Floats:
-    rows = aligned_zeros(count, padded(width))
-    random.random(dtype=np.float32, out=rows)
-    rows -= 0.5
-    rows *= _FIRST_LENGTH * (12 / width) ** 0.5
-    rows[:, width:] = 0
-    return rows
+def _initial_embeddings(count: int, width: int, rng: np.random.Generator) -> Floats:
+    embeddings = aligned_zeros(count, padded(width))
+    rng.random(dtype=np.float32, out=embeddings)
+    embeddings -= 0.5
+    embeddings *= _INITIAL_NORM * (12 / width) ** 0.5
+    embeddings[:, width:] = 0
+    return embeddings
 
 
-def _resume(rows: Floats, live: Side, index: Ints) -> None:
-    rows[index >= 0] = live.factors[index[index >= 0], :-1]
+def _resume(embeddings: Floats, live: Side, index: Ints) -> None:
+    """Copy in the embeddings that the live model has, without their last column, which is not trained."""
+    embeddings[index >= 0] = live.factors[index[index >= 0], :-1]

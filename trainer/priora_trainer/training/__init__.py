@@ -1,1 +1,1 @@
-"""From interactions to a finished model: hold out, choose settings, calibrate, judge and refit."""
+"""From interactions to a finished model: hold out, choose settings, calibrate, gate and refit."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from priora.data.arrays import Mask
-from priora.data.feedback import FeedbackRules, Target
+from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Snapshot
 from priora.errors import InvalidInput
 from priora.scoring.factor_model import FactorModel
@@ -18,68 +18,69 @@ from priora_trainer.evaluation.calibration import calibrated, reliability
 from priora_trainer.evaluation.metrics import DEFAULT_K
 from priora_trainer.evaluation.scorecard import scorecard
 from priora_trainer.evaluation.split import Split
-from priora_trainer.training.fitting import Point
+from priora_trainer.training.fitting import CurvePoint
 from priora_trainer.training.pipeline import train
 from priora_trainer.training.spec import TrainingSpec
-from priora_trainer.training.validation import OnProgress, silently, validation_split
+from priora_trainer.training.validation import OnProgress, ignore_progress, validation_split
 
-_MOST_USERS = 50_000
+_MAX_USERS = 50_000
 
 
 def compare(
     snapshot: Snapshot,
-    hidden: Mask,
-    recipes: Sequence[TrainingSpec],
+    is_test: Mask,
+    specs: Sequence[TrainingSpec],
     *,
     k: int = DEFAULT_K,
     threads: int | None = None,
-    on_progress: OnProgress = silently,
+    on_progress: OnProgress = ignore_progress,
 ) -> dict[str, Any]:
-    """`hidden` marks the test events, and the recipes share their rules."""
-    if not hidden.any():
+    """Train each spec without the test events and score it on them, as JSON. The specs share their rules."""
+    if not is_test.any():
         raise InvalidInput("the split leaves nothing to test on: users have too few interactions")
-    rules = recipes[0].rules
-    by_name = {recipe.algorithm.name: recipe for recipe in recipes}
+    rules = specs[0].rules
+    by_name = {spec.algorithm.name: spec for spec in specs}
     by_name.setdefault(BASELINE["ranking"], TrainingSpec(find(BASELINE["ranking"]), rules))
-    known = replace(snapshot, events=snapshot.events.take(~hidden), arrival=None)
+    known = replace(snapshot, events=snapshot.events.take(~is_test), arrival=None)
     models, fits = {}, {}
-    for name, recipe in by_name.items():
+    for name, spec in by_name.items():
 
-        def report(stage: str, point: Point, epochs: int, name: str = name) -> None:
+        def report(stage: str, point: CurvePoint, epochs: int, name: str = name) -> None:
             on_progress(f"{name}: {stage}", point, epochs)
 
-        trained = train(known, recipe, threads=threads, on_progress=report)
+        trained = train(known, spec, threads=threads, on_progress=report)
         models[name] = trained.model
         fits[name] = {"config": trained.config.model_dump(mode="json"), "seconds": trained.metrics["seconds"]}
 
     tables: list[dict[str, Any]] = []
     if rating_models := {name: model for name, model in models.items() if model.target == "rating"}:
-        rating_models[BASELINE["rating"]] = calibrated_baseline(known, rules, "rating")
-        tables += _tables(Split(snapshot, rules, "rating", hidden), rating_models, k, threads)
-    split = Split(snapshot, rules, "ranking", hidden)
+        rating_models[BASELINE["rating"]] = calibrated_baseline(known, rules)
+        tables += _tables(Split(snapshot, rules, "rating", is_test), rating_models, k, threads)
+    split = Split(snapshot, rules, "ranking", is_test)
     tables += _tables(split, models, k, threads)
     if not tables:
         raise InvalidInput(
             "nothing in the test part can be scored: each pair of user and item in it is also in the "
             "training part, or has both a new user and a new item"
         )
-    sizes = {"train": len(known.events), "test": int(hidden.sum())}
-    return {"k": k, "interactions": sizes, **split.newcomers(), "fits": fits, "tables": tables}
+    sizes = {"train": len(known.events), "test": int(is_test.sum())}
+    return {"k": k, "interactions": sizes, **split.cold_start_counts(), "fits": fits, "tables": tables}
 
 
 def _tables(
     split: Split, models: Mapping[str, FactorModel], k: int, threads: int | None
 ) -> Iterator[dict[str, Any]]:
+    """The models' scorecards on each group of the test part that is not empty."""
     groups = {"known": split.known(), "new_users": split.new_users(), "new_items": split.new_items()}
     for group, held_out in groups.items():
         if not len(held_out):
             continue
-        if len(held_out.users) > _MOST_USERS:
-            sample = np.random.default_rng(0).permutation(len(held_out.users))[:_MOST_USERS]
+        if len(held_out.users) > _MAX_USERS:
+            sample = np.random.default_rng(0).permutation(len(held_out.users))[:_MAX_USERS]
             held_out = held_out.of_users(sample)
         cards = {}
         for name, model in models.items():
-            # A rating model's probabilities answer another question than which item a user takes up.
+            # A rating model's probabilities answer another question than which item a user chooses.
             has_pairs = model.target == split.target
             if split.target == "ranking" and group == "new_users" and not len(model.users.prior.tags):
                 model = models[BASELINE["ranking"]]  # what the service falls back on
@@ -89,9 +90,10 @@ def _tables(
         yield {"target": split.target, "group": group, **sizes, "metrics": cards}
 
 
-def calibrated_baseline(snapshot: Snapshot, rules: FeedbackRules, target: Target) -> FactorModel:
-    model = baseline(Dataset.of(snapshot, rules, target), target)
-    split = validation_split(snapshot, rules, target)
+def calibrated_baseline(snapshot: Snapshot, rules: FeedbackRules) -> FactorModel:
+    """The bias baseline for ratings, calibrated on a validation split as a trained model would be."""
+    model = baseline(Dataset.of(snapshot, rules, "rating"), "rating")
+    split = validation_split(snapshot, rules, "rating")
     if not (held_out := split.known()).is_enough:
         return model
-    return replace(model, calibration=calibrated(baseline(split.train, target), held_out).calibration)
+    return replace(model, calibration=calibrated(baseline(split.train, "rating"), held_out).calibration)

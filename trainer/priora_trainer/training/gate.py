@@ -1,4 +1,4 @@
-"""Whether a candidate should replace the live model.
+"""The promotion gate: whether a candidate model should replace the live one.
 
 The candidate is judged before its refit. A refusal needs clear evidence, since an old model that stays
 through noise is a failure too.
@@ -21,16 +21,17 @@ from priora_trainer.evaluation.scorecard import HEADLINE
 from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import Validation
 
-# A candidate is clearly worse when it is this far behind even with two standard errors in its favour.
-# The margin allows for the interactions that were hidden from it and not from the live model.
+# How far a candidate may fall behind. It allows for what was held out from it and not from the live model.
 _TOLERANCE: dict[Target, float] = {"ranking": 0.10, "rating": 0.02}
-_SMALLEST_SHARE_OF_DATA = 1 / 2
-_FEWEST_TO_COLLAPSE = 100
-_SMALLEST_SHARE_OF_LEAD = 1 / 3
+_MIN_SHARE_OF_DATA = 1 / 2
+_MIN_SIZE_TO_COLLAPSE = 100
+_MIN_SHARE_OF_LIFT = 1 / 3
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one of the gate's checks."""
+
     passed: bool
     reason: str
 
@@ -42,27 +43,28 @@ def unseen_by(live: Artifact | None, snapshot: Snapshot) -> Mask | None:
     return snapshot.arrival > live.position
 
 
-def judge_size(live: Artifact, snapshot: Snapshot, cells: int, target: Target) -> Iterator[Finding]:
-    """Whether the data has shrunk: all of it, or the `cells` of it that the candidate could learn from."""
+def check_data_size(live: Artifact, snapshot: Snapshot, cells: int, target: Target) -> Iterator[Finding]:
+    """Refuse if the data has shrunk: all of it, or the `cells` of it that the candidate could learn from."""
     sizes = [("interactions", len(snapshot.events), len(live.history.events))]
     if live.model.target == target:
         sizes.append(("usable pairs of user and item", cells, int(live.model.users.counts.sum())))
     for what, now, before in sizes:
-        if before >= _FEWEST_TO_COLLAPSE and now < _SMALLEST_SHARE_OF_DATA * before:
+        if before >= _MIN_SIZE_TO_COLLAPSE and now < _MIN_SHARE_OF_DATA * before:
             yield Finding(False, f"the data has collapsed from {before:,} {what} to {now:,}")
             return
 
 
-def judge_quality(live: Artifact, rehearsal: Validation | None, recipe: TrainingSpec) -> Iterator[Finding]:
-    if rehearsal is None:
+def check_quality(live: Artifact, validation: Validation | None, spec: TrainingSpec) -> Iterator[Finding]:
+    """Compare the candidate with the baseline, with the live model, and with the live model's lift."""
+    if validation is None:
         yield Finding(True, "too little data could be held out to judge its quality")
         return
-    split, target = rehearsal.split, rehearsal.split.target
+    split, target = validation.split, validation.split.target
     record: Mapping[str, Any] | None = live.metrics.get("evaluation") if live.model.target == target else None
-    earlier_lead = Lift(**record["lead"]) if record else None
+    live_lift = Lift(**record["lead"]) if record else None
 
-    against_baseline = _compare(rehearsal.lead, target, f"the {BASELINE[target]} baseline")
-    if not against_baseline.passed and earlier_lead and _is_no_better(earlier_lead, rehearsal.lead, target):
+    against_baseline = _compare(validation.lift, target, f"the {BASELINE[target]} baseline")
+    if not against_baseline.passed and live_lift and _is_no_better(live_lift, validation.lift, target):
         against_baseline = Finding(True, f"{against_baseline.reason}, but the live model was no better")
     yield against_baseline
 
@@ -72,51 +74,48 @@ def judge_quality(live: Artifact, rehearsal: Validation | None, recipe: Training
     if live.model.target != target:
         yield Finding(True, "it was not compared with the live model, which answers another question")
     elif common.is_enough:
-        rival = f"the live model, on {len(common):,} interactions that neither has seen"
-        yield _compare(rehearsal.lead_over(live.model, common), target, rival)
+        other = f"the live model, on {len(common):,} interactions that neither has seen"
+        yield _compare(validation.lift_over(live.model, common), target, other)
     else:
         yield Finding(True, "too few interactions have arrived to compare it with the live model")
 
-    if recipe.made(live) and earlier_lead:
-        leads = [rehearsal.lead]
-        if fresh.is_enough and 4 * len(fresh) > len(rehearsal.held_out):  # a large import may be the noise
-            leads.append(rehearsal.lead_over(rehearsal.baseline, fresh))
-        yield from _judge_signal(earlier_lead, leads)
+    if spec.matches(live) and live_lift:
+        lifts = [validation.lift]
+        if fresh.is_enough and 4 * len(fresh) > len(validation.held_out):  # a large import may be the noise
+            lifts.append(validation.lift_over(validation.baseline, fresh))
+        yield from _check_lift(live_lift, lifts)
 
 
-def is_clearly_behind(lead: Lift, target: Target) -> bool:
-    return lead.share + 2 * lead.error < -_TOLERANCE[target]
+def is_clearly_behind(lift: Lift, target: Target) -> bool:
+    """Whether a lift is below the tolerance even with two standard errors in its favour."""
+    return lift.share + 2 * lift.error < -_TOLERANCE[target]
 
 
-def _compare(lead: Lift, target: Target, rival: str) -> Finding:
-    behind = is_clearly_behind(lead, target)
-    standing = (
-        "better than" if lead.share > 2 * lead.error else f"{'' if behind else 'not '}clearly worse than"
-    )
-    larger, smaller = lead.scale, lead.scale * (1 - abs(lead.share))
-    ours, theirs = (larger, smaller) if (lead.share > 0) == (target == "ranking") else (smaller, larger)
-    gap = f"{ours:#.3g} against {theirs:#.3g}, give or take {2 * lead.error * lead.scale:.2g}"
-    return Finding(not behind, f"its {HEADLINE[target].upper()} is {standing} that of {rival} ({gap})")
+def _compare(lift: Lift, target: Target, other: str) -> Finding:
+    behind = is_clearly_behind(lift, target)
+    worse = "clearly worse than" if behind else "not clearly worse than"
+    standing = "better than" if lift.share > 2 * lift.error else worse
+    larger, smaller = lift.scale, lift.scale * (1 - abs(lift.share))
+    ours, theirs = (larger, smaller) if (lift.share > 0) == (target == "ranking") else (smaller, larger)
+    gap = f"{ours:#.3g} against {theirs:#.3g}, give or take {2 * lift.error * lift.scale:.2g}"
+    return Finding(not behind, f"its {HEADLINE[target].upper()} is {standing} that of {other} ({gap})")
 
 
 def _is_no_better(earlier: Lift, now: Lift, target: Target) -> bool:
-    """Where the baseline beats both, keeping the older model gains nothing."""
+    """Whether the live model also lost to the baseline, and by as much, so that keeping it gains nothing."""
     change = Lift(now.share - earlier.share, math.hypot(now.error, earlier.error))
     return earlier.share < 0 and not is_clearly_behind(change, target)
 
 
-def _judge_signal(earlier: Lift, leads: list[Lift]) -> Iterator[Finding]:
-    """On scrambled data a model is no worse than any other, but its lead over the baseline is gone."""
-    for now in leads:
+def _check_lift(earlier: Lift, lifts: list[Lift]) -> Iterator[Finding]:
+    """Refuse if the lift over the baseline has collapsed, which is the only sign of scrambled data."""
+    for now in lifts:
         # The fall is measured in points, since a share of a figure near zero is mostly noise. A larger
-        # catalogue lowers every figure, so a lead that clearly holds as a share has not fallen.
+        # catalogue lowers every figure, so a lift that clearly holds as a share has not fallen.
         before, after = earlier.share * earlier.scale, now.share * now.scale
         noise = math.hypot(earlier.error * earlier.scale, now.error * now.scale)
-        has_fallen = before > 0 and after < min(_SMALLEST_SHARE_OF_LEAD * before, before - 3 * noise)
-        if has_fallen and now.share - 2 * now.error < _SMALLEST_SHARE_OF_LEAD * earlier.share:
-            yield Finding(
-                False,
-                f"the lead over the baseline has collapsed from {earlier.share:+.1%} to {now.share:+.1%} "
-                "with the same settings, so the data may be scrambled",
-            )
+        has_fallen = before > 0 and after < min(_MIN_SHARE_OF_LIFT * before, before - 3 * noise)
+        if has_fallen and now.share - 2 * now.error < _MIN_SHARE_OF_LIFT * earlier.share:
+            fall = f"the lead over the baseline has collapsed from {earlier.share:+.1%} to {now.share:+.1%}"
+            yield Finding(False, f"{fall} with the same settings, so the data may be scrambled")
             return

@@ -1,4 +1,4 @@
-"""A fit needs only its matrix. Meanwhile a large log, which is three times that size, waits on disk."""
+"""Keeping a large log on disk during a fit, which needs only its matrix, a third of that size."""
 
 import mmap
 from dataclasses import replace
@@ -9,19 +9,18 @@ import numpy as np
 
 from priora.data.interactions import Events, Snapshot
 
-_MOST_EVENTS_IN_MEMORY = 5_000_000
+_MAX_EVENTS_IN_MEMORY = 5_000_000
 
 
 def on_disk(snapshot: Snapshot, folder: Path) -> Snapshot:
     """The same snapshot, mapped from files if it is large. They have no name, so a crash leaves none."""
-    if len(snapshot.events) <= _MOST_EVENTS_IN_MEMORY:
+    if len(snapshot.events) <= _MAX_EVENTS_IN_MEMORY:
         return snapshot
     folder.mkdir(parents=True, exist_ok=True)
     columns = {name: _mapped(column, folder) for name, column in _columns(snapshot.events).items()}
     arrival = None if snapshot.arrival is None else _mapped(snapshot.arrival, folder)
-    return replace(
-        snapshot, events=Events(**columns, event_names=snapshot.events.event_names), arrival=arrival
-    )
+    events = Events(**columns, event_names=snapshot.events.event_names)
+    return replace(snapshot, events=events, arrival=arrival)
 
 
 def page_out(events: Events) -> None:

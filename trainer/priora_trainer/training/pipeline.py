@@ -1,4 +1,4 @@
-"""From a snapshot to a finished model: rehearse, judge, and fit on everything. No database is involved."""
+"""From a snapshot to a finished model: validate, gate, and fit on everything. No database is involved."""
 
 import math
 import time
@@ -14,20 +14,23 @@ from priora_trainer.contract import Config
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.baseline import BASELINE
 from priora_trainer.training import gate
-from priora_trainer.training.fitting import Overrides, Point, fit
+from priora_trainer.training.fitting import CurvePoint, Overrides, fit
 from priora_trainer.training.paging import page_out
 from priora_trainer.training.spec import TrainingSpec
-from priora_trainer.training.validation import OnProgress, rehearse, silently, validation_split
+from priora_trainer.training.validation import OnProgress, ignore_progress, validate, validation_split
 
-_MOST_POINTS = 500
+_MAX_POINTS = 500
+_TOO_LITTLE_DATA = "There is too little data to hold any out, so the model was not evaluated or calibrated."
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
-    recipe: TrainingSpec
+class TrainingResult:
+    """A finished model, with its metrics and the gate's findings."""
+
+    spec: TrainingSpec
     model: FactorModel
     config: Config
-    metrics: dict[str, Any]  # docs/training.md lists them
+    metrics: dict[str, Any]  # docs/reference/quality-metrics.md lists them
     findings: list[gate.Finding]
 
     @property
@@ -40,45 +43,46 @@ class Trained:
         return [f"{f.reason[0].upper()}{f.reason[1:]}." for f in self.findings if f.passed == self.passed]
 
     def artifact(self, snapshot: Snapshot) -> Artifact:
+        """What is saved as a version: the model, with the history of the snapshot that it was trained on."""
         return Artifact(
-            algorithm=self.recipe.algorithm.name,
+            algorithm=self.spec.algorithm.name,
             model=self.model,
             history=History.of(snapshot),
-            rules=self.recipe.rules,
+            rules=self.spec.rules,
             position=snapshot.position,
             config=self.config.model_dump(mode="json"),
             metrics=self.metrics,
         )
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Plan:
-    """How to make the final fit. A rehearsal adds what it has learned, and its matrices can then be freed."""
+    """How to make the final fit. Validation adds what it has learned, so that its matrices can be freed."""
 
     settings: Overrides
     start: FactorModel | None = None
     calibration: Calibration = field(default_factory=Calibration)
     evaluation: dict[str, Any] | None = None
-    curve: list[Point] | None = None
-    warnings: tuple[str, ...] = ()
-    findings: tuple[gate.Finding, ...] = ()
+    curve: list[CurvePoint] | None = None
+    warnings: list[str] = field(default_factory=list)
+    findings: list[gate.Finding] = field(default_factory=list)
 
 
 def train(
     snapshot: Snapshot,
-    recipe: TrainingSpec,
+    spec: TrainingSpec,
     *,
     evaluate: bool = True,
     live: Artifact | None = None,
     threads: int | None = None,
-    on_progress: OnProgress = silently,
-) -> Trained:
-    """`live` is the model that this one has to be fit to replace."""
-    started, algorithm = time.perf_counter(), recipe.algorithm
-    plan = _warm_plan(recipe, live) if recipe.warm_start and live else _Plan(recipe.settings)
+    on_progress: OnProgress = ignore_progress,
+) -> TrainingResult:
+    """Choose settings on a validation split, fit on everything, and check whether that may replace `live`."""
+    started, algorithm = time.perf_counter(), spec.algorithm
+    plan = _warm_plan(spec, live) if spec.warm_start and live else _Plan(spec.settings)
     if evaluate:
-        plan = _rehearse(plan, snapshot, recipe, live, threads, on_progress)
-    dataset = Dataset.of(snapshot, recipe.rules, algorithm.target)
+        _validate(plan, snapshot, spec, live, threads, on_progress)
+    dataset = Dataset.of(snapshot, spec.rules, algorithm.target)
     page_out(snapshot.events)
     on_epoch = partial(on_progress, "fitting")
     final = fit(algorithm, dataset, plan.settings, threads=threads, start=plan.start, on_epoch=on_epoch)
@@ -88,70 +92,63 @@ def train(
     elif live is None:
         findings = [gate.Finding(True, "it is sound, and there is no live model to compare it with")]
     else:
-        findings = [*gate.judge_size(live, snapshot, len(dataset), algorithm.target), *plan.findings]
+        findings = [*gate.check_data_size(live, snapshot, len(dataset), algorithm.target), *plan.findings]
     values = dataset.by_user.values
     if algorithm.target == "rating" and values.min() == values.max():
         warning = "All the ratings are equal, so its order means nothing; for clicks, use --algorithm bpr."
-        plan = replace(plan, warnings=(warning, *plan.warnings))
+        plan.warnings.insert(0, warning)
     curve = plan.curve or final.curve
+    data = {"interactions": len(snapshot.events), "users": len(dataset.users), "items": len(dataset.items)}
     metrics = {
-        "data": {
-            "interactions": len(snapshot.events),
-            "users": len(dataset.users),
-            "items": len(dataset.items),
-        },
-        "settings": dict(recipe.settings),
+        "data": data,
+        "settings": dict(spec.settings),
         "warm_start": plan.start is not None,
         "cold_epochs": live.metrics["cold_epochs"] if live and plan.start else final.config.epochs,
         "evaluation": plan.evaluation,
-        "curve": curve[::-1][:: math.ceil(len(curve) / _MOST_POINTS)][::-1],
+        "curve": curve[::-1][:: math.ceil(len(curve) / _MAX_POINTS)][::-1],
         "diagnostics": {name: float(x) for name, x in final.diagnosis.figures.items() if math.isfinite(x)},
         "warnings": [*plan.warnings, *final.diagnosis.warnings],
         "seconds": time.perf_counter() - started,
     }
-    return Trained(
-        recipe, replace(final.model, calibration=plan.calibration), final.config, metrics, findings
-    )
+    model = replace(final.model, calibration=plan.calibration)
+    return TrainingResult(spec, model, final.config, metrics, findings)
 
 
-def _warm_plan(recipe: TrainingSpec, live: Artifact) -> _Plan:
+def _warm_plan(spec: TrainingSpec, live: Artifact) -> _Plan:
     """The live model's settings and calibration, for a share of the epochs that it took from nothing."""
-    name, share = recipe.algorithm.name, recipe.algorithm.warm_share
-    if share is None or not recipe.made(live):
-        why = (
-            f"{name} cannot use one"
-            if share is None
-            else "the live version has another algorithm or settings"
-        )
-        return _Plan(recipe.settings, warnings=(f"This was no warm start: {why}.",))
+    name, share = spec.algorithm.name, spec.algorithm.warm_share
+    if share is None or not spec.matches(live):
+        other_spec = "the live version has another algorithm or settings"
+        reason = f"{name} cannot use one" if share is None else other_spec
+        return _Plan(spec.settings, warnings=[f"This was no warm start: {reason}."])
     epochs = math.ceil(share * live.metrics["cold_epochs"])
-    return _Plan({**live.config, **recipe.settings, "epochs": epochs}, live.model, live.model.calibration)
+    return _Plan({**live.config, **spec.settings, "epochs": epochs}, live.model, live.model.calibration)
 
 
-def _rehearse(
+def _validate(
     plan: _Plan,
     snapshot: Snapshot,
-    recipe: TrainingSpec,
+    spec: TrainingSpec,
     live: Artifact | None,
     threads: int | None,
     on_progress: OnProgress,
-) -> _Plan:
-    target, unseen = recipe.algorithm.target, gate.unseen_by(live, snapshot)
-    split = validation_split(snapshot, recipe.rules, target, favoured=unseen)
-    if plan.start and unseen is not None:  # what the start has learned cannot be hidden again
-        split = replace(split, hidden=split.hidden & unseen)
-    rehearsal = rehearse(recipe.algorithm, split, plan.settings, threads, on_progress, plan.start)
-    plan = replace(plan, findings=tuple(gate.judge_quality(live, rehearsal, recipe)) if live else ())
-    if rehearsal is None:
-        warning = "There is too little data to hold any out, so the model was not evaluated or calibrated."
-        return plan if plan.start else replace(plan, warnings=(*plan.warnings, warning))
-    if gate.is_clearly_behind(rehearsal.lead, target):
-        warning = (
-            f"The {BASELINE[target]} baseline did clearly better; `priora evaluate` compares algorithms."
-        )
-        plan = replace(plan, warnings=(*plan.warnings, warning))
+) -> None:
+    """Fit with a validation split held out, and add what that shows to the plan."""
+    target, unseen = spec.algorithm.target, gate.unseen_by(live, snapshot)
+    split = validation_split(snapshot, spec.rules, target, favoured=unseen)
+    if plan.start and unseen is not None:  # what the start has learned cannot be held out again
+        split = replace(split, is_test=split.is_test & unseen)
+    validation = validate(spec.algorithm, split, plan.settings, threads, on_progress, plan.start)
+    if live:
+        plan.findings += gate.check_quality(live, validation, spec)
+    if validation is None:
+        if not plan.start:
+            plan.warnings.append(_TOO_LITTLE_DATA)
+        return
+    if gate.is_clearly_behind(validation.lift, target):
+        advice = "`priora evaluate` compares algorithms"
+        plan.warnings.append(f"The {BASELINE[target]} baseline did clearly better; {advice}.")
+    best = validation.fit
     if not plan.start:  # a warm start holds out too little to improve on what the live model found
-        plan = replace(
-            plan, settings=rehearsal.fit.config.model_dump(), calibration=rehearsal.fit.model.calibration
-        )
-    return replace(plan, evaluation=rehearsal.report(threads), curve=rehearsal.fit.curve)
+        plan.settings, plan.calibration = best.config.model_dump(), best.model.calibration
+    plan.evaluation, plan.curve = validation.report(threads), best.curve

@@ -15,25 +15,22 @@ _RATED_SHARE = 0.9
 
 @dataclass(frozen=True)
 class TrainingSpec:
+    """What to train: an algorithm, the rules that turn events into feedback, and the user's settings."""
+
     algorithm: Algorithm[Any]
     rules: FeedbackRules
     settings: Overrides = field(default_factory=dict)  # those not given adapt to the data
-    why: str = "as asked"
+    reason: str = "as asked"  # why this algorithm; completes "Training bpr, ..."
     warm_start: bool = False  # continue from the live model where that is possible
 
-    def made(self, artifact: Artifact) -> bool:
-        """Whether it has this algorithm and these settings. Another seed is no other recipe."""
-        theirs, ours = (
-            {**given, "seed": None} for given in (artifact.metrics.get("settings", {}), self.settings)
-        )
-        return artifact.algorithm == self.algorithm.name and theirs == ours
+    def matches(self, artifact: Artifact) -> bool:
+        """Whether the artifact was trained with this algorithm and these settings, the seed aside."""
+        theirs = {**artifact.metrics.get("settings", {}), "seed": None}
+        return artifact.algorithm == self.algorithm.name and theirs == {**self.settings, "seed": None}
 
 
-def suited_to(events: Events, rules: FeedbackRules) -> tuple[str, str]:
-    """An algorithm's name, and the reason for it."""
+def default_algorithm(events: Events, rules: FeedbackRules) -> tuple[str, str]:
+    """The name of the algorithm to use when none is chosen, and the reason for it."""
     counted, rated = (int(usable(events, rules, target).sum()) for target in ("ranking", "rating"))
-    share = rated / max(1, counted)
-    return (
-        "bpmf" if share >= _RATED_SHARE else "bpr",
-        f"since {100 * rated // max(1, counted)}% of the interactions carry a rating",
-    )
+    name = "bpmf" if rated / max(1, counted) >= _RATED_SHARE else "bpr"
+    return name, f"since {100 * rated // max(1, counted)}% of the interactions carry a rating"

@@ -21,26 +21,28 @@ from priora_trainer.evaluation.measure import Lift
 from priora_trainer.evaluation.metrics import DEFAULT_K
 from priora_trainer.evaluation.scorecard import HEADLINE, headline, scorecard
 from priora_trainer.evaluation.split import Split
-from priora_trainer.evaluation.splitters import has_times, hide_recent_sample
-from priora_trainer.training.fitting import Fit, Overrides, Point, candidates, fit
+from priora_trainer.evaluation.splitters import has_times, hold_out_recent_sample
+from priora_trainer.training.fitting import CurvePoint, Fit, Overrides, candidate_configs, fit
 from priora_trainer.training.paging import page_out
 
-OnProgress: TypeAlias = Callable[[str, Point, int], None]
-"""As `OnEpoch`, after the name of the stage."""
+OnProgress: TypeAlias = Callable[[str, CurvePoint, int], None]
+"""Called after each epoch with the name of the stage, and then the arguments of `OnEpoch`."""
 
 # A check scores every item for every sampled user, so a large catalogue gets fewer users.
 _SCORES_PER_CHECK = 150_000_000
-_FEWEST_USERS, _MOST_USERS = 1_000, 5_000
+_MIN_USERS, _MAX_USERS = 1_000, 5_000
 # Past this many cells a fit takes minutes, and only the best guess at the settings is tried.
-_MOST_CELLS_TO_CHOOSE = 20_000_000
+_MAX_CELLS_TO_CHOOSE = 20_000_000
 
 
-def silently(stage: str, point: Point, epochs: int) -> None:
+def ignore_progress(stage: str, point: CurvePoint, epochs: int) -> None:
     """The `OnProgress` of a caller who shows none."""
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
+    """The outcome of fitting with a validation set held out."""
+
     split: Split
     held_out: HeldOut
     fit: Fit  # the best of those tried, calibrated
@@ -51,30 +53,28 @@ class Validation:
         return calibrated(baseline(self.split.train, self.split.target), self.held_out)
 
     @cached_property
-    def lead(self) -> Lift:
-        """Over the baseline."""
+    def lift(self) -> Lift:
+        """The model's lift over the baseline."""
         assert self.fit.quality is not None
         return Lift.of(self.fit.quality, headline(self.baseline, self.held_out))
 
-    def lead_over(self, rival: FactorModel, held_out: HeldOut) -> Lift:
-        return Lift.of(headline(self.fit.model, held_out), headline(rival, held_out))
+    def lift_over(self, other: FactorModel, held_out: HeldOut) -> Lift:
+        return Lift.of(headline(self.fit.model, held_out), headline(other, held_out))
 
     def report(self, threads: int | None) -> dict[str, Any]:
+        """The `evaluation` entry of a version's metrics."""
         held_out, target = self.held_out, self.split.target
         pairs, baseline_pairs = (reliability(model, held_out) for model in (self.fit.model, self.baseline))
+        sizes = {"interactions": len(held_out), "users": len(held_out.users)}
         return {
             "split": "recent" if has_times(self.split.snapshot.events) else "random",
-            "held_out": {
-                "interactions": len(held_out),
-                "users": len(held_out.users),
-                **self.split.newcomers(),
-            },
+            "held_out": {**sizes, **self.split.cold_start_counts()},
             "headline": HEADLINE[target],
             "k": DEFAULT_K,
-            "model": scorecard(self.fit.model, held_out, pairs, threads=threads),
+            "model": scorecard(self.fit.model, held_out, pairs, DEFAULT_K, threads),
             "baseline_name": BASELINE[target],
-            "baseline": scorecard(self.baseline, held_out, baseline_pairs, threads=threads),
-            "lead": asdict(self.lead),
+            "baseline": scorecard(self.baseline, held_out, baseline_pairs, DEFAULT_K, threads),
+            "lead": asdict(self.lift),
             "reliability": pairs.bins if pairs else [],
             "tried": self.tried,
         }
@@ -83,24 +83,24 @@ class Validation:
 def validation_split(
     snapshot: Snapshot, rules: FeedbackRules, target: Target, favoured: Mask | None = None
 ) -> Split:
-    items = int(snapshot.events.item_index.max(initial=0)) + 1
-    users = min(_MOST_USERS, max(_FEWEST_USERS, _SCORES_PER_CHECK // items))
-    hidden = hide_recent_sample(
-        snapshot.events, usable(snapshot.events, rules, target), users, np.random.default_rng(0), favoured
-    )
-    return Split(snapshot, rules, target, hidden)
+    """Hold out the latest interactions of a sample of users, preferring those with a `favoured` event."""
+    events, rng = snapshot.events, np.random.default_rng(0)
+    items = int(events.item_index.max(initial=0)) + 1
+    users = min(_MAX_USERS, max(_MIN_USERS, _SCORES_PER_CHECK // items))
+    is_test = hold_out_recent_sample(events, usable(events, rules, target), users, rng, favoured)
+    return Split(snapshot, rules, target, is_test)
 
 
-def overturns(lead: Lift) -> bool:
-    """Whether a later guess at the settings has won by enough. An earlier one is the likelier.
+def beats_earlier(lift: Lift) -> bool:
+    """Whether a later guess at the settings beats an earlier one, which is the likelier, by enough.
 
-    Take the later to be 10% behind, give or take 10%. After a lead measured with some error, it is more
-    likely ahead than not if the lead exceeds 10 times the squared error. Precise ties go to the earlier too.
+    Take the later to be 10% behind, give or take 10%. After a lift measured with some error, it is more
+    likely ahead than not if the lift exceeds 10 times the squared error. Precise ties go to the earlier too.
     """
-    return lead.share > max(10 * lead.error**2, lead.error / 2)
+    return lift.share > max(10 * lift.error**2, lift.error / 2)
 
 
-def rehearse(
+def validate(
     algorithm: Algorithm[Any],
     split: Split,
     settings: Overrides,
@@ -108,35 +108,27 @@ def rehearse(
     on_progress: OnProgress,
     start: FactorModel | None = None,
 ) -> Validation | None:
-    """None if too little could be held out."""
+    """Fit each candidate config on the split, and calibrate the best. None if too little is held out."""
     held_out = split.known()
     if not held_out.is_enough:
         return None
-    configs = candidates(algorithm, split.train, settings)
-    if len(split.train) > _MOST_CELLS_TO_CHOOSE:
+    configs = candidate_configs(algorithm, split.train, settings)
+    if len(split.train) > _MAX_CELLS_TO_CHOOSE:
         configs = configs[:1]
     page_out(split.snapshot.events)
+    fit_config = partial(fit, algorithm, split.train, threads=threads, held_out=held_out, start=start)
     best: Fit | None = None
     tried, failures = [], []
     for number, config in enumerate(configs, 1):
         stage = f"trying settings {number} of {len(configs)}" if len(configs) > 1 else "evaluating"
-        on_epoch = partial(on_progress, stage)
         try:
-            attempt = fit(
-                algorithm,
-                split.train,
-                config,
-                threads=threads,
-                held_out=held_out,
-                start=start,
-                on_epoch=on_epoch,
-            )
+            attempt = fit_config(config, on_epoch=partial(on_progress, stage))
         except TrainingFailed as failure:
             failures.append(failure)
             continue
         assert attempt.quality is not None
         tried.append({"config": attempt.config.model_dump(), "value": attempt.quality.value})
-        if best is None or best.quality is None or overturns(Lift.of(attempt.quality, best.quality)):
+        if best is None or best.quality is None or beats_earlier(Lift.of(attempt.quality, best.quality)):
             best = attempt
     if best is None:
         raise failures[0]

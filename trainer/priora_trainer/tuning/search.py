@@ -8,25 +8,25 @@ from itertools import count
 from typing import Any, Literal
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
 from priora.errors import InvalidInput, TrainingFailed
 from priora_trainer.contract import Range
 from priora_trainer.evaluation.scorecard import HEADLINE
 from priora_trainer.evaluation.split import Split
-from priora_trainer.training.fitting import Point, fit
+from priora_trainer.training.fitting import CurvePoint, fit
 from priora_trainer.training.spec import TrainingSpec
-from priora_trainer.training.validation import OnProgress, rehearse, silently
+from priora_trainer.training.validation import OnProgress, validate
 
 _RANDOM_TRIALS = 5
 # A small learning rate starts slowly, so no trial is judged in this share of its epochs.
-_GRACE = 0.2
+_WARMUP_SHARE = 0.2
 
 
 @dataclass
 class Trial:
-    """Plain data, so that a search can be stored and resumed."""
+    """One setting of an algorithm that was tried. It is plain data, so that a search can be resumed."""
 
     algorithm: str
     settings: dict[str, Any]  # those searched; none in the trial of an algorithm's defaults
@@ -36,18 +36,18 @@ class Trial:
 
 
 class _OutOfTime(Exception):
-    pass
+    """Raised from within a trial to end the search."""
 
 
 class Search:
-    """Each algorithm's defaults come first, so the best trial is never worse than they are."""
+    """A search over one or more algorithms. Their defaults come first, so the best trial is never worse."""
 
-    def __init__(self, split: Split, recipes: Sequence[TrainingSpec], earlier: Sequence[Trial] = ()) -> None:
+    def __init__(self, split: Split, specs: Sequence[TrainingSpec], earlier: Sequence[Trial] = ()) -> None:
         self.split, self.held_out, self.trials = split, split.known(), list(earlier)
         if not self.held_out.is_enough:
             raise TrainingFailed("there is too little data to hold any out, so settings cannot be compared")
-        self.recipes = {recipe.algorithm.name: recipe for recipe in recipes}
-        self.spaces = {name: _space(recipe) for name, recipe in self.recipes.items()}
+        self.specs = {spec.algorithm.name: spec for spec in specs}
+        self.spaces = {name: _space(spec) for name, spec in self.specs.items()}
         # Epochs of different algorithms do not compare, so each has a study, and a pruner, to itself.
         self.studies = {name: self._study(name) for name, space in self.spaces.items() if space}
 
@@ -57,21 +57,19 @@ class Search:
         complete = [trial for trial in self.trials if trial.state == "complete"]
         return max(complete, key=lambda trial: sign * (trial.value or 0), default=None)
 
-    def run(
-        self, seconds: float | None = None, threads: int | None = None, on_progress: OnProgress = silently
-    ) -> Iterator[Trial]:
-        """Trials without end, unless time runs out or there is nothing to vary."""
+    def run(self, seconds: float | None, threads: int | None, on_progress: OnProgress) -> Iterator[Trial]:
+        """Run and yield trials without end, unless time runs out or there is nothing to vary."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
 
-        def watch(_: str, point: Point, epochs: int) -> None:
+        def report(_: str, point: CurvePoint, epochs: int) -> None:
             if self.best and time.monotonic() > deadline:
                 raise _OutOfTime
             on_progress(f"trial {len(self.trials) + 1}", point, epochs)
 
-        for name in self._turns():
+        for name in self._algorithm_order():
             try:
                 is_first = all(trial.algorithm != name for trial in self.trials)
-                trial = self._defaults(name, threads, watch) if is_first else self._next(name, threads, watch)
+                trial = (self._try_defaults if is_first else self._try_suggestion)(name, threads, report)
             except _OutOfTime:
                 return
             self.trials.append(trial)
@@ -79,31 +77,31 @@ class Search:
             if time.monotonic() > deadline:
                 return
 
-    def _turns(self) -> Iterator[str]:
-        """After the defaults, every other trial goes to the leader, and the rest go round."""
-        yield from (name for name in self.recipes if all(trial.algorithm != name for trial in self.trials))
+    def _algorithm_order(self) -> Iterator[str]:
+        """The algorithm of each trial: all the defaults, then by turns the best so far and the next one."""
+        yield from (name for name in self.specs if all(trial.algorithm != name for trial in self.trials))
         names = list(self.studies)
         for turn in count(len(self.trials)) if names else ():
-            leader = self.best.algorithm if self.best else None
-            yield leader if turn % 2 and leader in self.studies else names[turn // 2 % len(names)]
+            best = self.best.algorithm if self.best else None
+            yield best if turn % 2 and best in self.studies else names[turn // 2 % len(names)]
 
-    def _defaults(self, name: str, threads: int | None, watch: OnProgress) -> Trial:
-        recipe = self.recipes[name]
+    def _try_defaults(self, name: str, threads: int | None, report: OnProgress) -> Trial:
+        spec = self.specs[name]
         try:
-            rehearsal = rehearse(recipe.algorithm, self.split, recipe.settings, threads, watch)
+            validation = validate(spec.algorithm, self.split, spec.settings, threads, report)
         except TrainingFailed:
             return Trial(name, {}, "failed")
-        assert rehearsal is not None and rehearsal.fit.quality is not None
-        return Trial(name, {}, value=rehearsal.fit.quality.value)
+        assert validation is not None and validation.fit.quality is not None
+        return Trial(name, {}, value=validation.fit.quality.value)
 
-    def _next(self, name: str, threads: int | None, watch: OnProgress) -> Trial:
-        recipe, study, headline = self.recipes[name], self.studies[name], HEADLINE[self.split.target]
+    def _try_suggestion(self, name: str, threads: int | None, report: OnProgress) -> Trial:
+        spec, study, headline = self.specs[name], self.studies[name], HEADLINE[self.split.target]
         asked = study.ask(self.spaces[name])
         trial = Trial(name, asked.params)
 
-        def on_epoch(point: Point, epochs: int) -> None:
-            watch(name, point, epochs)
-            if headline in point and _GRACE * epochs <= point["epoch"] < epochs:
+        def check(point: CurvePoint, epochs: int) -> None:
+            report(name, point, epochs)
+            if headline in point and _WARMUP_SHARE * epochs <= point["epoch"] < epochs:
                 trial.checks.append((int(point["epoch"]), point[headline]))
                 asked.report(point[headline], int(point["epoch"]))
                 if asked.should_prune():
@@ -114,15 +112,8 @@ class Search:
             if repeat := next(repeats, None):
                 trial = repeat
             else:
-                settings = {**trial.settings, **recipe.settings}
-                result = fit(
-                    name,
-                    self.split.train,
-                    settings,
-                    threads=threads,
-                    held_out=self.held_out,
-                    on_epoch=on_epoch,
-                )
+                train, settings = self.split.train, {**trial.settings, **spec.settings}
+                result = fit(name, train, settings, threads=threads, held_out=self.held_out, on_epoch=check)
                 trial.value = result.quality.value if result.quality else None
         except optuna.TrialPruned:
             trial.state = "pruned"
@@ -154,19 +145,17 @@ class Search:
 
 
 def _state(trial: Trial) -> TrialState:
-    """A divergence counts as pruned, which the sampler learns to avoid; it would ignore a failure."""
+    """Optuna's state for a trial. A failure counts as pruned, since the sampler would ignore it."""
     return TrialState.COMPLETE if trial.state == "complete" else TrialState.PRUNED
 
 
-def _space(recipe: TrainingSpec) -> dict[str, BaseDistribution]:
+def _space(spec: TrainingSpec) -> dict[str, BaseDistribution]:
     """The algorithm's ranges, less the settings that the user has fixed."""
-    search = recipe.algorithm.search
-    return {name: _distribution(choices) for name, choices in search.items() if name not in recipe.settings}
+    search = spec.algorithm.search
+    return {name: _distribution(bounds) for name, bounds in search.items() if name not in spec.settings}
 
 
-def _distribution(choices: Range | Sequence[Any]) -> BaseDistribution:
-    if not isinstance(choices, Range):
-        return CategoricalDistribution(choices)
-    if isinstance(choices.low, int) and isinstance(choices.high, int):
-        return IntDistribution(choices.low, choices.high, log=True)
-    return FloatDistribution(choices.low, choices.high, log=True)
+def _distribution(bounds: Range) -> BaseDistribution:
+    if isinstance(bounds.low, int) and isinstance(bounds.high, int):
+        return IntDistribution(bounds.low, bounds.high, log=True)
+    return FloatDistribution(bounds.low, bounds.high, log=True)

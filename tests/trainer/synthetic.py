@@ -1,4 +1,4 @@
-"""Small data with planted tastes: user u and item i belong to the groups u % GROUPS and i % GROUPS."""
+"""Small data with planted preferences: user u and item i belong to the groups u % GROUPS and i % GROUPS."""
 
 from dataclasses import replace
 
@@ -32,14 +32,14 @@ def snapshot_of(user_index, item_index, rating=np.nan, timestamp=NO_TIME):
 
 
 def planted(target="ranking", users=240, items=80, seed=0):
-    """Users take up items of their own group; or rate any, and those of their own group higher."""
-    random = np.random.default_rng(seed)
+    """Users interact with items of their own group; or rate any, and those of their own group higher."""
+    rng = np.random.default_rng(seed)
     alike = np.arange(users)[:, None] % GROUPS == np.arange(items) % GROUPS
     chance = 0.4 if target == "rating" else np.where(alike, 0.6, 0.02)
-    user_index, item_index = random.permutation(np.argwhere(random.random(alike.shape) < chance)).T
+    user_index, item_index = rng.permutation(np.argwhere(rng.random(alike.shape) < chance)).T
     if target == "ranking":
         return snapshot_of(user_index, item_index)
-    rating = 2.5 + 2 * alike[user_index, item_index] + random.normal(0, 0.5, len(user_index))
+    rating = 2.5 + 2 * alike[user_index, item_index] + rng.normal(0, 0.5, len(user_index))
     return snapshot_of(user_index, item_index, rating)
 
 
@@ -57,15 +57,15 @@ def first(snapshot, rows):
 
 
 def shuffled(snapshot, start=0):
-    """From this event on, the items are dealt out anew."""
+    """From this event on, the items are shuffled."""
     item_index = snapshot.events.item_index.copy()
     np.random.default_rng(0).shuffle(item_index[start:])
     return replace(snapshot, events=replace(snapshot.events, item_index=item_index))
 
 
 def trained(algorithm, snapshot, *, evaluate=True, live=None, threads=1, **settings):
-    recipe = TrainingSpec(find(algorithm), FeedbackRules(), settings)
-    return train(snapshot, recipe, evaluate=evaluate, live=live, threads=threads)
+    spec = TrainingSpec(find(algorithm), FeedbackRules(), settings)
+    return train(snapshot, spec, evaluate=evaluate, live=live, threads=threads)
 
 
 def all_scores(model):

@@ -7,7 +7,7 @@ from priora.data.interactions import Tags
 from priora_trainer.dataset import Matrix
 
 
-def tag_shares(tags: Tags) -> tuple[Ints, Matrix]:
+def tag_matrix(tags: Tags) -> tuple[Ints, Matrix]:
     """The tags that are in use, and rows × those tags with 1/√k for each of a row's k."""
     used, tag_index = np.unique(tags.tag_index, return_inverse=True)
     counts = np.diff(tags.indptr)
