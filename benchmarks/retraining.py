@@ -90,7 +90,7 @@ def main() -> None:
                         "evaluated": not flags,
                         "from": start,
                         **figures,
-                        **quality(snapshots.load_live(store, name), test),
+                        **quality(snapshots.load_live_artifact(store, name), test),
                     }
                 )
     print_table(f"{options.size:,} interactions and 1% more", rows)

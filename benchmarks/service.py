@@ -201,7 +201,7 @@ def batch_lists(options: argparse.Namespace) -> None:
     )
 
 
-PARTS: dict[str, Callable[[argparse.Namespace], None]] = {"requests": requests, "mailings": batch_lists}
+PARTS: dict[str, Callable[[argparse.Namespace], None]] = {"requests": requests, "export": batch_lists}
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ def recommend(
     chosen = _chosen_users(user or [], users_file)
     with deployment() as (settings, store):
         serving = loading.load_live(store, settings, model)
-        user_ids = chosen if user or users_file else batch_export.every_user(store, serving)
+        user_ids = chosen if user or users_file else batch_export.all_user_ids(store, serving)
     served: set[object] = set()
     rows = _collect_users(batch_export.rows(serving, user_ids, options, max_per_item), served)
     with progress_bar() as progress:

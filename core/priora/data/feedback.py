@@ -15,7 +15,7 @@ Target: TypeAlias = Literal["rating", "ranking"]
 """What a model's scores mean: a predicted rating, or only an order."""
 
 # However old an event is, it leaves its item a positive.
-_MOST_HALVINGS = 20
+_MAX_HALVINGS = 20
 _EVENTS_AT_ONCE = 1 << 17
 
 
@@ -103,7 +103,7 @@ class FeedbackRules:
         weights = weights[events.event_index]
         if self.half_life_days is not None:
             age = self.as_of - np.where(events.timestamp == NO_TIME, self.as_of, events.timestamp)
-            weights *= np.exp2(-np.clip(age / (self.half_life_days * DAY), 0, _MOST_HALVINGS))
+            weights *= np.exp2(-np.clip(age / (self.half_life_days * DAY), 0, _MAX_HALVINGS))
         return weights
 
 

@@ -22,7 +22,7 @@ COLUMNS: Mapping[str, ColumnType] = {
 Row = tuple[str, int, str, str | None, float, str]
 
 
-def every_user(store: Store, model: ServingModel) -> list[str]:
+def all_user_ids(store: Store, model: ServingModel) -> list[str]:
     """The users who have an interaction or a catalogue row."""
     with store.read() as connection:
         stored = [user.user_id for user in catalogue.changed_after(connection, User, 0)]

@@ -15,7 +15,7 @@ from priora.recommend.state.serving_model import ServingModel
 from priora.scoring.top_k import INELIGIBLE, shortlist, top_k
 
 # Folding in costs up to a millisecond a user. Those who changed before these count as they were trained.
-_MOST_FOLDED_IN = 5_000
+_MAX_FOLDED_IN = 5_000
 
 
 def similar_items(model: ServingModel, query: SimilarQuery) -> SimilarItems:
@@ -66,7 +66,7 @@ def _find(model: ServingModel, item_id: str) -> int:
 def _prospects(model: ServingModel, index: int, query: AudienceQuery) -> Iterator[Prospect]:
     """Eligible users, best first: those who changed lately folded in, and the others as trained."""
     vector = model.item_embeddings(np.array([index])).factors[0]
-    changed = model.users.latest_changed(_MOST_FOLDED_IN)
+    changed = model.users.latest_changed(_MAX_FOLDED_IN)
     users = ((user_id, model.users.get(user_id)) for user_id in changed)
     folded: list[Prospect] = [
         {"user_id": user_id, "score": float(user.embedding.factors[0] @ vector)}

@@ -21,7 +21,7 @@ _GROUP = 128
 _HEAD = 1 / 5
 _TYPICAL_USERS = 100
 # Gathering rows costs several times what reading them in order does.
-_MOST_TO_GATHER = 1 / 8
+_MAX_SHARE_TO_GATHER = 1 / 8
 # Far more than float32 can lose in a product, so that rounding never prunes a winner.
 _SLACK = 1e-4
 
@@ -53,7 +53,7 @@ class ScoreBounds:
         gathered, step = 0, 4
         while True:
             index = index[scores[index] != INELIGIBLE]
-            if (gathered := gathered + len(index)) > _MOST_TO_GATHER * len(scores):
+            if (gathered := gathered + len(index)) > _MAX_SHARE_TO_GATHER * len(scores):
                 np.copyto(scores, self._items @ vector, where=scores != INELIGIBLE)
                 return top_k(scores, k)
             scores[index] = self._items.take(index, axis=0) @ vector

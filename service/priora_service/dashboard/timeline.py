@@ -18,7 +18,7 @@ Unit = Literal["hour", "day", "month", "year"]
 _HOUR = 3_600 * clock.SECOND
 _NO_HOUR = clock.NO_TIME // _HOUR
 _EVENT_BITS = 31
-_MOST_SERIES = 6
+_MAX_SERIES = 6
 # The finest unit is used that gives no more periods than this.
 _UNITS: dict[Unit, tuple[str, float]] = {
     "hour": ("datetime64[h]", 7 * 24),
@@ -86,7 +86,7 @@ class Timeline:
     def _series(self, periods: Ints, kinds: Ints, counts: Ints, length: int) -> list[Series]:
         totals = np.bincount(kinds, counts)
         ranked = (-totals).argsort(kind="stable")[: np.count_nonzero(totals)].tolist()
-        named = ranked if len(ranked) <= _MOST_SERIES else ranked[: _MOST_SERIES - 1]
+        named = ranked if len(ranked) <= _MAX_SERIES else ranked[: _MAX_SERIES - 1]
         groups = {self.event_names[kind]: kinds == kind for kind in named}
         rest = {None: ~np.isin(kinds, named)} if named != ranked else {}
         return [

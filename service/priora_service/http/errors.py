@@ -15,7 +15,7 @@ from priora import errors
 from priora.recommend.answers import documented
 
 MEDIA_TYPE = "application/problem+json"
-_MOST_FAULTS = 20
+_MAX_FAULTS = 20
 _PLAINER = {"extra_forbidden": "this route has no such parameter; /docs lists those that it has"}
 _STATUSES = {
     errors.InvalidInput: HTTPStatus.UNPROCESSABLE_ENTITY,
@@ -48,10 +48,10 @@ def response_to(error: Exception) -> Response | None:
         detail = "there is no such route; /docs lists them" if error.status_code == 404 else error.detail
         return problem(error.status_code, detail, error.headers)
     if isinstance(error, RequestValidationError):  # FastAPI puts "query" or "body" before each field's name
-        return _invalid([_fault(e, e["loc"][1:]) for e in error.errors()[:_MOST_FAULTS]])
+        return _invalid([_fault(e, e["loc"][1:]) for e in error.errors()[:_MAX_FAULTS]])
     if isinstance(error, ValidationError):
         found = error.errors(include_url=False, include_context=False, include_input=False)
-        return _invalid([_fault(e, e["loc"]) for e in found[:_MOST_FAULTS]])
+        return _invalid([_fault(e, e["loc"]) for e in found[:_MAX_FAULTS]])
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None)
     return None if status is None else problem(status, str(error))
 

@@ -68,7 +68,7 @@ def test_tuned_settings_count_as_a_change(store):
     post(store)
     hourly = scheduler(store)
     hourly.tick(START)
-    registry.remember(store, "default", "bpr", {"factors": 8})
+    registry.save_training_settings(store, "default", "bpr", {"factors": 8})
     for hours in (1, 2):
         hourly.tick(START + hours * HOUR)
     assert len(history(store)) == 2

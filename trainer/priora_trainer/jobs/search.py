@@ -57,7 +57,7 @@ def tune(
         if (best := search.best) is None:
             raise TrainingFailed("no trial gave a usable model; `priora train` will name the cause")
         settings = {**best.settings, **search.specs[best.algorithm].settings}
-        registry.remember(store, model, best.algorithm, settings)
+        registry.save_training_settings(store, model, best.algorithm, settings)
     return {
         "model": model,
         "headline": HEADLINE[target],

@@ -54,8 +54,8 @@ def run(
         record = runs.start(store, lease, request.model, request.run_id)
         report, threads = _Reporter(store, record.run_id, on_progress), settings.threads
         try:
-            runs.report(store, record.run_id, "reading", None)
-            live = snapshots.load_live(store, request.model)
+            runs.report_progress(store, record.run_id, "reading", None)
+            live = snapshots.load_live_artifact(store, request.model)
             model, snapshot = specs.read(store, request.model, since=live)
             snapshot = paging.on_disk(snapshot, settings.home)
             if live:
@@ -75,7 +75,7 @@ def run(
                 runs.fail(store, record.run_id, _cause(error), "cancelled" if cancelled else "failed")
             raise
         if spec.algorithm.name != model.algorithm:
-            registry.remember(store, request.model, spec.algorithm.name)
+            registry.save_training_settings(store, request.model, spec.algorithm.name)
         registry.prune(store, request.model, settings.keep_versions)
     return version
 
@@ -102,7 +102,7 @@ class _Reporter:
         if time.monotonic() < self.due:
             return
         with suppress(DatabaseUnavailable):  # it may well be back before the model is ready
-            runs.report(self.store, self.run_id, stage, point["epoch"] / epochs)
+            runs.report_progress(self.store, self.run_id, stage, point["epoch"] / epochs)
             if (record := runs.get(self.store, self.run_id)).status != "running":
                 raise TrainingFailed(f"run {self.run_id} was ended from outside: {record.cause}")
         self.due = time.monotonic() + _SECONDS_BETWEEN_REPORTS

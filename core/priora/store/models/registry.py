@@ -93,7 +93,9 @@ def get_version(store: Store, name: str, version: int | None = None) -> Version:
     return found
 
 
-def remember(store: Store, name: str, algorithm: str, settings: Mapping[str, Any] | None = None) -> None:
+def save_training_settings(
+    store: Store, name: str, algorithm: str, settings: Mapping[str, Any] | None = None
+) -> None:
     """Create the model if need be, and keep the algorithm, and any settings for it, for later runs."""
     with store.write() as connection:
         model = _model_or_new(connection, name)

@@ -58,7 +58,7 @@ def start(store: Store, lease: Lease, model: str, run_id: int | None = None) -> 
     return TrainingRun(**row._asdict())
 
 
-def report(store: Store, run_id: int, stage: str, progress: float | None) -> None:
+def report_progress(store: Store, run_id: int, stage: str, progress: float | None) -> None:
     """Record the stage and progress of a run that is still running."""
     with store.write() as connection:
         running = runs.update().where(runs.c.run_id == run_id, runs.c.status == "running")

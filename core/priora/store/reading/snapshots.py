@@ -16,7 +16,7 @@ from priora.store.models import registry
 from priora.store.reading.changes import read_with_catalogue
 
 
-def load_live(store: Store, model_name: str) -> Artifact | None:
+def load_live_artifact(store: Store, model_name: str) -> Artifact | None:
     """The live version's artifact, or None if there is none or its files are damaged."""
     if live := registry.live_directories(store).get(model_name):
         with suppress(BrokenModel):
