@@ -4,14 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NoReturn
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
 
 from priora.config.settings import Settings
 from priora.store.database import Store
@@ -58,24 +57,23 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
-        exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
+        exception_handlers=dict.fromkeys([HTTPException, RequestValidationError, Exception], _raise),
         routes=list(files.routes),
     )
     app.state.worker, app.state.metrics = worker, metrics
     for router in _ROUTERS:
         app.include_router(router)
-    app.add_middleware(FastPath, worker, metrics)
-    app.add_middleware(RequestMiddleware, worker, metrics, app.routes)
+    # `add_middleware` would put these inside three layers of FastAPI's, which slow the fast path.
+    fast_path = FastPath(app.build_middleware_stack(), worker, metrics)
+    app.middleware_stack = RequestMiddleware(fast_path, worker, metrics, app.routes)
     describe = app.openapi
     app.openapi = cache(lambda: _completed(describe()))  # type: ignore[method-assign]
     return app
 
 
-async def _as_problem(_: Request, error: Exception) -> Response:
-    """FastAPI catches these errors itself, before they reach the middleware."""
-    response = errors.response_to(error)
-    assert response is not None
-    return response
+async def _raise(_: Request, error: Exception) -> NoReturn:
+    """Leave an error to `RequestMiddleware`, which gives them all one shape."""
+    raise error
 
 
 def _completed(schema: dict[str, Any]) -> dict[str, Any]:

@@ -89,7 +89,7 @@ class FeedbackRules:
                 counts &= ~np.isin(pair, vetoed)
             rows, last = _by_pair(pair, events.timestamp, counts & (weights > 0))
             latest = rows[last]
-            values = np.add.reduceat(weights[rows], np.flatnonzero(np.roll(last, 1)))
+            values = np.add.reduceat(weights[rows], _is_first(last).nonzero()[0])
         return Feedback(events.user_index[latest], events.item_index[latest], values, latest)
 
     def _trains_on(self, event_name: str) -> bool:
@@ -109,12 +109,16 @@ class FeedbackRules:
 
 def _by_pair(pair: Ints, timestamp: Ints, chosen: Mask) -> tuple[Ints, Mask]:
     """The chosen rows ordered by pair, time and position, and which of them is the last of its pair."""
-    rows = np.flatnonzero(chosen)
-    rows = rows[np.argsort(pair[rows], kind="stable")]
+    rows = chosen.nonzero()[0]
+    rows = rows[pair[rows].argsort(kind="stable")]
     ordered = pair[rows]
     last = np.ones(len(rows), bool)
     last[:-1] = ordered[1:] != ordered[:-1]
     # Most pairs occur once, so only the repeated ones are sorted a second time.
-    repeated = np.flatnonzero(~(last & np.roll(last, 1)))
+    repeated = (~(last & _is_first(last))).nonzero()[0]
     rows[repeated] = rows[repeated][np.lexsort((timestamp[rows[repeated]], ordered[repeated]))]
     return rows, last
+
+
+def _is_first(is_last: Mask) -> Mask:
+    return np.concatenate([is_last[-1:], is_last[:-1]])  # `np.roll` takes ten times as long on a few events

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, TypeVar, get_origin
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -56,23 +56,26 @@ class StrictRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_strictly(request: Request) -> Response:
-            worker = request.app.state.worker
-            if self.key_scope != "read":  # the middleware has asked for that much
-                authorize(worker, dict(request.scope["headers"]), self.key_scope)
-            parameters = parsing.parse_query(request.scope["query_string"], self._repeatable)
-            if parameters and not self.dependant.query_params:
-                name = next(iter(parameters))
-                raise InvalidInput(f"{name[:200]}: this route takes no parameter in its URL")
-            body = await self._parse_body(request, worker) if self.body_field else None
-            return await handle(_ParsedRequest(request, parameters, body))
+            return await handle(_ParsedRequest(request, *await self.parse(request)))
 
         return handle_strictly
 
-    async def _parse_body(self, request: Request, worker: Worker) -> Any:
+    async def parse(self, request: Request) -> tuple[dict[str, Any], Any]:
+        """Check the key's scope, and return the query parameters as text and the validated body."""
+        worker: Worker = request.app.state.worker
+        if self.key_scope != "read":  # the middleware has asked for that much
+            authorize(worker, dict(request.scope["headers"]), self.key_scope)
+        query_string = request.scope["query_string"]
+        parameters = parsing.parse_query(query_string, self._repeatable) if query_string else {}
+        if parameters and not self.dependant.query_params:
+            name = next(iter(parameters))
+            raise InvalidInput(f"{name[:200]}: this route takes no parameter in its URL")
+        if self.body_field is None:
+            return parameters, None
         body = await parsing.read_body(request)
-        if len(body) <= _SMALL_BODY_BYTES:
-            return parsing.parse_body(body, self._body_schema)
-        return await asyncio.wrap_future(worker.parser.submit(parsing.parse_body, body, self._body_schema))
+        parse = partial(parsing.parse_body, body, self._body_schema)
+        is_small = len(body) <= _SMALL_BODY_BYTES
+        return parameters, parse() if is_small else await asyncio.wrap_future(worker.parser.submit(parse))
 
     @cached_property
     def _body_schema(self) -> TypeAdapter[Any]:

@@ -1,4 +1,4 @@
-"""Routes are ordinary FastAPI routes, and the fast path answers as its ordinary route does."""
+"""Routes are ordinary FastAPI routes, and the fast path answers as they do."""
 
 from typing import Annotated
 
@@ -23,20 +23,24 @@ QUERIES = [
     "user_id=",
     "model=none",
 ]
+ROW = {"user_id": "u", "item_id": "A1", "event_id": "stored already"}
+POSTS = [("", ROW), ("", [ROW] * 1_000), ("", [ROW, {"rating": "4"}]), ("?after=1", ROW), ("", None)]
 
 
-def test_the_fast_path_answers_as_the_ordinary_route(site, monkeypatch):
+def test_the_fast_path_answers_as_the_ordinary_routes(site, monkeypatch):
     site.two_tastes()
     site.train("bpmf", factors=2, epochs=10)
+    site.post("interactions", ROW)
 
     def answers():
         responses = [site.client.get(f"/v1/recommendations?{query}") for query in QUERIES]
+        responses += [site.client.post(f"/v1/interactions{query}", json=body) for query, body in POSTS]
         return [(r.status_code, r.headers["content-type"], r.json()) for r in responses]
 
     fast = answers()
     monkeypatch.setattr(FastPath, "__call__", lambda self, *request: self._app(*request))
     assert answers() == fast
-    assert {status for status, _, _ in fast} == {200, 404, 422}
+    assert {status for status, _, _ in fast} == {200, 404, 415, 422}
 
 
 def test_head_is_answered_as_get_is(site):

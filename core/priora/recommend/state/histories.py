@@ -124,7 +124,8 @@ class Histories:
         return items
 
     def _recount(self, before: Events, after: Events) -> None:
-        self._catalogue.update_popularity(self.feedback(before).item_index, self.feedback(after).item_index)
+        lost = self.feedback(before).item_index if len(before) else before.item_index
+        self._catalogue.update_popularity(lost, self.feedback(after).item_index)
 
     def _events_of(
         self, user_ids: Sequence[str], recent_rows: Ints, pairs: "_PairFilter | None" = None
@@ -157,7 +158,7 @@ class _PairFilter:
     """A hashed set of (user, item) pairs. It lets a few others through, and costs less than an exact one."""
 
     def __init__(self, users: Ints, items: Ints) -> None:
-        self._slots = np.zeros(1 << min(len(users).bit_length() + 6, 24), bool)
+        self._slots = np.zeros(1 << min(len(users).bit_length() + 10, 24), bool)
         self._slots[self._slot(users, items)] = True
 
     def contains(self, users: Ints, items: Ints) -> Mask:

@@ -14,6 +14,7 @@ from priora.scoring.factor_model import Side
 from priora.scoring.top_k import shortlist, top_k
 
 _NEVER, _FOREVER = 0, np.iinfo(np.int64).max
+_FEW = 256  # keys that are quicker to sort than to shortlist
 
 
 class Unavailable(NamedTuple):
@@ -36,6 +37,7 @@ class ItemCatalogue:
         self.retired = np.zeros(self.size, bool)
         self.popularity: Floats = np.log1p(trained.counts, dtype=np.float32)
         self.records = ItemRecords()
+        self.title = self.records.title
         self._ids = trained.ids
         self._new_ids: list[str] = []
         self._new: dict[str, int] = {}
@@ -73,9 +75,6 @@ class ItemCatalogue:
     def item_id(self, index: int) -> str:
         return self._ids[index] if index < self.trained else self._new_ids[index - self.trained]
 
-    def title(self, index: int | None) -> str | None:
-        return None if index is None else self.records.title(index)
-
     def tagged(self, tag: str) -> Ints:
         revision, cached = self._revision, self._tag_arrays.get(tag)
         if cached is not None and cached[0] == revision:
@@ -109,7 +108,7 @@ class ItemCatalogue:
     def top_items(self, items: Ints, keys: Floats, k: int) -> Ints:
         """The positions of the k highest `keys`, one for each of the ascending `items`, best first."""
         if not len(items) or items[-1] < self.trained:
-            return top_k(keys, k)
+            return top_k(keys, k) if len(keys) > _FEW else (-keys).argsort(kind="stable")[:k]
         near = shortlist(keys, k)
         return near[np.lexsort((self.tie_breakers(items[near]), -keys[near]))[:k]]
 

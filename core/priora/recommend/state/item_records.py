@@ -32,8 +32,8 @@ class ItemRecords:
         self._members: list[array[int]] = []  # for each tag, the items that have ever had it
         self._former_members: dict[int, set[int]] = {}  # those that no longer have it
 
-    def title(self, index: int) -> str | None:
-        if (start := self._start(index)) == _ABSENT:
+    def title(self, index: int | None) -> str | None:
+        if index is None or index >= len(self._starts) or (start := self._starts[index]) == _ABSENT:
             return None
         length, start = _HEADER.unpack_from(self._records, start)[0], start + _HEADER.size
         return None if length == _ABSENT else self._records[start : start + length].decode()
