@@ -27,14 +27,13 @@ def recommend(model: ServingModel, query: ListQuery) -> Recommendations:
     scored = apply_strategy(model, user, candidates, query)
     page = apply_rules(model, scored, query)
     items = _describe(model, user, page, query.level)
+    item_ids = [item["item_id"] for item in items]
     return {
         "user_id": query.user_id,
         "model_version": model.version,
         "source": user.source,
         "items": items,
-        "next_cursor": cursor.extended(query.cursor, [i["item_id"] for i in items])
-        if page.has_more
-        else None,
+        "next_cursor": cursor.extended(query.cursor, item_ids) if page.has_more else None,
     }
 
 

@@ -1,11 +1,12 @@
 """Reading a request's query string and JSON body, refusing what FastAPI would guess at."""
 
 import json
-from collections.abc import Container
-from typing import Any, TypeVar, get_origin
+from collections.abc import Container, Mapping
+from typing import Any, TypeVar, get_args, get_origin
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
+from pydantic.fields import FieldInfo
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
@@ -16,9 +17,10 @@ MAX_BODY_BYTES = 8 << 20
 T = TypeVar("T")
 
 
-def list_fields(model: type[BaseModel]) -> set[str]:
-    """The names of the parameters that may be repeated in a URL."""
-    return {name for name, field in model.model_fields.items() if get_origin(field.annotation) is list}
+def list_fields(fields: Mapping[str, FieldInfo]) -> set[str]:
+    """The names of the parameters that are lists, and so may be repeated in a URL."""
+    kinds = {name: (field.annotation, *get_args(field.annotation)) for name, field in fields.items()}
+    return {name for name in fields if list in map(get_origin, kinds[name])}
 
 
 def parse_query(query_string: bytes, repeatable: Container[str]) -> dict[str, Any]:

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from functools import cached_property, partial
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
+from pydantic.fields import FieldInfo
 from starlette.datastructures import MutableHeaders, QueryParams
 
 from priora.errors import InvalidInput
@@ -67,7 +69,7 @@ class StrictRoute(APIRoute):
             authorize(worker, dict(request.scope["headers"]), self.key_scope)
         query_string = request.scope["query_string"]
         parameters = parsing.parse_query(query_string, self._repeatable) if query_string else {}
-        if parameters and not self.dependant.query_params:
+        if parameters and not _query_fields(self.dependant):
             name = next(iter(parameters))
             raise InvalidInput(f"{name[:200]}: this route takes no parameter in its URL")
         if self.body_field is None:
@@ -84,14 +86,16 @@ class StrictRoute(APIRoute):
 
     @cached_property
     def _repeatable(self) -> set[str]:
-        names: set[str] = set()
-        for parameter in self.dependant.query_params:
-            annotation = parameter.field_info.annotation
-            if get_origin(annotation) is list:
-                names.add(parameter.alias)
-            elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
-                names |= parsing.list_fields(annotation)
-        return names
+        return parsing.list_fields(_query_fields(self.dependant))
+
+
+def _query_fields(dependant: Dependant) -> dict[str, FieldInfo]:
+    """The query parameters of a route and of its dependencies, with a model's fields in place of it."""
+    fields = {name: field for each in dependant.dependencies for name, field in _query_fields(each).items()}
+    for parameter in dependant.query_params:
+        info = parameter.field_info
+        fields |= getattr(info.annotation, "model_fields", {parameter.alias: info})
+    return fields
 
 
 class _ParsedRequest(Request):

@@ -17,7 +17,7 @@ from priora_service.live.worker import Worker
 from priora_service.routes.interactions import add_interactions, writes
 from priora_service.routes.recommendations import recommend
 
-_REPEATABLE = list_fields(ListQuery)
+_REPEATABLE = list_fields(ListQuery.model_fields)
 [_POSTING] = [r for r in writes.routes if isinstance(r, StrictRoute) and r.endpoint is add_interactions]
 
 

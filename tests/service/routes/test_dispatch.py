@@ -53,17 +53,14 @@ def test_head_is_answered_as_get_is(site):
 def extended_site(tmp_path, monkeypatch):
     added = router("Added", "write")
 
-    async def doubled(number: int = 1):
-        return 2 * number
+    async def options(number: int = 1, tag: Annotated[list[str] | None, Query()] = None):
+        return {"twice": 2 * number, "tag": tag}
 
     @added.get("/v1/added/{name}")
     def get_added(
-        name: str,
-        worker: WorkerDep,
-        twice: Annotated[int, Depends(doubled)],
-        tag: Annotated[list[str], Query()],
+        name: str, worker: WorkerDep, given: Annotated[dict, Depends(options)]
     ) -> dict[str, object]:
-        return {"name": name, "twice": twice, "tag": tag, "ready": worker.is_ready}
+        return {"name": name, **given, "ready": worker.is_ready}
 
     monkeypatch.setattr(app, "_ROUTERS", [*app._ROUTERS, added])
     with Site(home=tmp_path) as site:
