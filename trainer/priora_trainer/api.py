@@ -91,7 +91,7 @@ class Recommender:
     def _model(self) -> ServingModel:
         model = ServingModel(self._artifact, self._artifact.rules)
         if not self._artifact.position:  # a model from `fit` lists only the items that it was trained on
-            untrained = map(model.catalogue.item_id, range(model.catalogue.trained, model.catalogue.size))
+            untrained = map(model.catalogue.item_id, range(model.catalogue.n_trained, model.catalogue.size))
             model.load_catalogue((Item(item_id, hidden=True) for item_id in untrained), ())
         return model
 

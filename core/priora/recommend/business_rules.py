@@ -26,7 +26,7 @@ def apply_rules(model: ServingModel, candidates: ScoredCandidates, options: List
     if options.diversity and len(pool):
         chosen = pool[_diversify(keys[pool], model.items.directions(items[pool]), k, options.diversity)]
     if share := (model.new_item_share if options.new_item_share is None else options.new_item_share):
-        first_new = int(items.searchsorted(catalogue.trained))
+        first_new = int(items.searchsorted(catalogue.n_trained))
         new = first_new + catalogue.top_items(items[first_new:], scores[first_new:], k)
         chosen, added = _reserve(chosen.tolist(), new.tolist(), first_new, share)
         reserved = set(items[added].tolist())

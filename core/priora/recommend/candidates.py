@@ -32,7 +32,7 @@ def find_candidates(
     bounds, excluded = model.items.bounds, user.excluded(options.include_seen)
     if bounds is None or user.source == "popular" or options.strategy != "best":
         return select(model, eligibility.mask(model.scores(user, eligibility.size), excluded), options)
-    vector, trained, scores = user.embedding.factors[0], model.catalogue.trained, _zeros(eligibility)
+    vector, trained, scores = user.embedding.factors[0], model.catalogue.n_trained, _zeros(eligibility)
     scores[trained:] = model.items.new_scores(vector, eligibility.size)
     best = bounds.top_k(eligibility.mask(scores, excluded)[:trained], vector, options.pool_size)
     return select(model, scores, options, np.sort(best))
@@ -63,7 +63,7 @@ def score_blocks(
 
 def select(model: ServingModel, scores: Floats, options: ListOptions, best: Ints | None = None) -> Candidates:
     """The candidates among one user's scores. `best`, if given, must include the best trained items."""
-    trained = model.catalogue.trained
+    trained = model.catalogue.n_trained
     if options.strategy != "best":  # the other strategies may prefer an item with any score
         items = (scores != INELIGIBLE).nonzero()[0]
         return Candidates(items, scores[items])
@@ -77,7 +77,7 @@ def _from_whole_catalogue(
     model: ServingModel, users: Iterator[UserState], eligibility: Eligibility, options: ListOptions
 ) -> Iterator[tuple[UserState, Candidates]]:
     for some, block in score_blocks(model, users, eligibility, options.include_seen):
-        found = shortlists(block[:, : model.catalogue.trained], options.pool_size)
+        found = shortlists(block[:, : model.catalogue.n_trained], options.pool_size)
         for user, scores, best in zip(some, block, found, strict=True):
             yield user, select(model, scores, options, best)
 
@@ -89,15 +89,15 @@ def _from_head(
     eligibility: Eligibility,
     options: ListOptions,
 ) -> Iterator[tuple[UserState, Candidates]]:
-    """Score the most promising items first, and the whole catalogue for users whom they do not settle."""
-    trained, scores = model.catalogue.trained, eligibility.mask(_zeros(eligibility))
+    """Score the most promising items, and all items only for a user whose best might lie elsewhere."""
+    trained, scores = model.catalogue.n_trained, eligibility.mask(_zeros(eligibility))
     head = bounds.head(scores != INELIGIBLE)
     for some, vectors in _blocks(users, len(head)):
         excluded = [user.excluded(options.include_seen) for user in some]
         found = head.shortlists(vectors, excluded, options.pool_size)
         found = [None if user.source == "popular" else best for user, best in zip(some, found, strict=True)]
-        unsettled = (user for user, best in zip(some, found, strict=True) if best is None)
-        in_full = _from_whole_catalogue(model, unsettled, eligibility, options)
+        remaining = (user for user, best in zip(some, found, strict=True) if best is None)
+        in_full = _from_whole_catalogue(model, remaining, eligibility, options)
         for user, vector, own, best in zip(some, vectors, excluded, found, strict=True):
             if best is None:
                 yield next(in_full)

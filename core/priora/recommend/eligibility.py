@@ -13,14 +13,17 @@ from priora.scoring.top_k import INELIGIBLE
 
 
 class Eligibility:
-    """One query's filters over the first `size` items. Any that arrive meanwhile wait for the next query."""
+    """One query's filters over the first `size` items. Any that arrive meanwhile wait for the next query.
+
+    `only` is the caller's own list of items to rank, which the API calls `candidates`.
+    """
 
     def __init__(
         self,
         catalogue: ItemCatalogue,
         filters: Filters,
-        candidates: Sequence[str] | None = None,
-        page: str | None = None,
+        only: Sequence[str] | None = None,
+        page_cursor: str | None = None,
     ) -> None:
         self.size, unavailable, _, _ = catalogue.unavailable()
         self._catalogue = catalogue
@@ -28,16 +31,16 @@ class Eligibility:
         self._required: list[tuple[Rule, Ints]] = []
         if filters.exclude:
             self._excluded.append(("exclude", catalogue.find_all(filters.exclude)))
-        if page is not None:
-            self._excluded.append(("exclude", catalogue.find_fingerprints(cursor.shown(page))))
+        if page_cursor is not None:
+            self._excluded.append(("exclude", catalogue.find_fingerprints(cursor.shown(page_cursor))))
         if filters.exclude_tag:
             self._excluded.append(("exclude_tag", self._with_any(filters.exclude_tag)))
         if filters.tag:
             self._required += [("tag", catalogue.tagged(tag)) for tag in set(filters.tag)]
         if filters.any_tag:
             self._required.append(("any_tag", self._with_any(filters.any_tag)))
-        if candidates is not None:
-            self._required.append(("exclude", catalogue.find_all(candidates)))
+        if only is not None:
+            self._required.append(("exclude", catalogue.find_all(only)))
         self._failing = self._outside_required() if self._required else None
 
     def mask(self, scores: Floats, of_user: Ints | None = None) -> Floats:

@@ -87,7 +87,7 @@ def _describe(model: ServingModel, user: UserState, page: Page, level: float) ->
             "score": score,
             "lower": lower[at] if lower else None,
             "upper": upper[at] if upper else None,
-            "new": index >= catalogue.trained > 0,
+            "new": index >= catalogue.n_trained > 0,
             "reserved": index in page.reserved,
         }
         for at, (index, score) in enumerate(zip(page.items.tolist(), page.scores.tolist(), strict=True))

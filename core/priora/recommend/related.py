@@ -37,7 +37,7 @@ def similar_items(model: ServingModel, query: SimilarQuery) -> SimilarItems:
                 "item_id": catalogue.item_id(other),
                 "title": catalogue.title(other),
                 "score": float(scores[other]),
-                "new": other >= catalogue.trained > 0,
+                "new": other >= catalogue.n_trained > 0,
             }
             for other in items.tolist()
         ],

@@ -84,7 +84,7 @@ class ScoreBounds:
 
 
 class Head:
-    """Pruning for many users at once: a product with the most promising items settles most users' lists."""
+    """The most promising items. For most users, the bounds prove that their best are among these."""
 
     def __init__(self, items: Floats, index: Ints, bound_of_rest: Callable[[Floats], Floats]) -> None:
         self._index, self._bound_of_rest = index, bound_of_rest

@@ -73,7 +73,7 @@ class Interactions(TypedDict):
     interactions: list[StoredInteraction]
 
 
-@writes.post("/v1/interactions")
+@writes.post("/v1/interactions")  # fast_path.py also calls this, and must pass any new parameter
 async def add_interactions(
     worker: WorkerDep,
     metrics: MetricsDep,

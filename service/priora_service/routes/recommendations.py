@@ -12,7 +12,7 @@ from priora_service.http.routing import InQuery, MetricsDep, WorkerDep, router
 reads = router("Recommendations", "read")
 
 
-@reads.get("/v1/recommendations")
+@reads.get("/v1/recommendations")  # fast_path.py also calls this, and must pass any new parameter
 async def recommend(
     worker: WorkerDep, metrics: MetricsDep, query: InQuery[queries.ListQuery]
 ) -> answers.Recommendations:

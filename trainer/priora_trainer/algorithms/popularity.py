@@ -14,7 +14,7 @@ from priora_trainer.dataset import Dataset
 
 
 def popularity(dataset: Dataset) -> FactorModel:
-    """A model of one factor, which is 1 for every user and the score for an item."""
+    """A model of one factor, which is 1 for every user, known or not, and the score for an item."""
     cells = dataset.by_user
     # Weight counts for less and less, so that one user's repeats cannot make an item popular.
     audience = np.zeros(cells.columns, np.float32)

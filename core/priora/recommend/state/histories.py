@@ -28,7 +28,7 @@ class Histories:
 
     def __init__(self, artifact: Artifact, catalogue: ItemCatalogue) -> None:
         self.saved = artifact.history
-        self.recent = RecentInteractions(artifact.history.events.event_names, catalogue.trained)
+        self.recent = RecentInteractions(artifact.history.events.event_names, catalogue.n_trained)
         self.catalogue_index = _catalogue_index(artifact, catalogue)  # of each of the saved history's items
         self.erased: set[str] = set()  # users whose saved events and trained embeddings no longer count
         self.deleted_items: dict[str, frozenset[int]] = {}  # by user, the items whose saved events are gone

@@ -33,7 +33,7 @@ class ItemCatalogue:
     """
 
     def __init__(self, trained: Side) -> None:
-        self.trained = self.size = len(trained.ids)
+        self.n_trained = self.size = len(trained.ids)
         self.retired = np.zeros(self.size, bool)
         self.popularity: Floats = np.log1p(trained.counts, dtype=np.float32)
         self.records = ItemRecords()
@@ -69,11 +69,11 @@ class ItemCatalogue:
             for row in ids.hashed_rows[start:stop].tolist()
             if fingerprint(ids[row]) == sought
         ]
-        new = np.isin(self._new_fingerprints[: self.size - self.trained], wanted).nonzero()[0]
-        return np.concatenate([np.array(trained, np.intp), self.trained + new])
+        new = np.isin(self._new_fingerprints[: self.size - self.n_trained], wanted).nonzero()[0]
+        return np.concatenate([np.array(trained, np.intp), self.n_trained + new])
 
     def item_id(self, index: int) -> str:
-        return self._ids[index] if index < self.trained else self._new_ids[index - self.trained]
+        return self._ids[index] if index < self.n_trained else self._new_ids[index - self.n_trained]
 
     def tagged(self, tag: str) -> Ints:
         revision, cached = self._revision, self._tag_arrays.get(tag)
@@ -101,13 +101,13 @@ class ItemCatalogue:
 
     def tie_breakers(self, items: Ints) -> Ints:
         """Sort keys that are the same on every worker, which the indices of new items are not."""
-        keys, is_new = items.astype(np.int64), items >= self.trained
-        keys[is_new] = self.trained + self._new_fingerprints[items[is_new] - self.trained]
+        keys, is_new = items.astype(np.int64), items >= self.n_trained
+        keys[is_new] = self.n_trained + self._new_fingerprints[items[is_new] - self.n_trained]
         return keys
 
     def top_items(self, items: Ints, keys: Floats, k: int) -> Ints:
         """The positions of the k highest `keys`, one for each of the ascending `items`, best first."""
-        if not len(items) or items[-1] < self.trained:
+        if not len(items) or items[-1] < self.n_trained:
             return top_k(keys, k) if len(keys) > _FEW else (-keys).argsort(kind="stable")[:k]
         near = shortlist(keys, k)
         return near[np.lexsort((self.tie_breakers(items[near]), -keys[near]))[:k]]
@@ -121,8 +121,8 @@ class ItemCatalogue:
         self.popularity = ensure_rows(self.popularity, index + 1)
         self._user_counts = ensure_rows(self._user_counts, index + 1)
         self._available_until = ensure_rows(self._available_until, index + 1)
-        self._new_fingerprints = ensure_rows(self._new_fingerprints, index + 1 - self.trained)
-        self._new_fingerprints[index - self.trained] = fingerprint(item_id)
+        self._new_fingerprints = ensure_rows(self._new_fingerprints, index + 1 - self.n_trained)
+        self._new_fingerprints[index - self.n_trained] = fingerprint(item_id)
         self._new_ids.append(item_id)
         self.size += 1
         self._new[item_id] = index

@@ -40,7 +40,7 @@ class ServingModel:
         self.users = UserStates(artifact.model, rules, self.catalogue, self.items, self.histories)
         self._items_in_saved_history = self.catalogue.size
         self._settled: set[int] = set()  # new items that have had all the events that they are folded in from
-        for index in range(self.catalogue.trained, self.catalogue.size):
+        for index in range(self.catalogue.n_trained, self.catalogue.size):
             self._refresh_item(index)
 
     def scores(self, user: UserState, size: int) -> Floats:
@@ -51,7 +51,7 @@ class ServingModel:
 
     def item_embeddings(self, index: Ints) -> Embeddings:
         """As `ItemFactors.embeddings`. Before any training, an item's one factor is its popularity."""
-        if self.catalogue.trained:
+        if self.catalogue.n_trained:
             return self.items.embeddings(index)
         factors = np.zeros((len(index), 1), np.float32)
         factors[index >= 0, 0] = self.catalogue.popularity[index[index >= 0]]
@@ -79,7 +79,7 @@ class ServingModel:
         self.histories.append(changes.events, changes.user_ids, np.array(met, np.int32))
         deletions = [(d.user_id, self._deleted_item(d.item_id)) for d in changes.deletions if d.user_id]
         changed_items |= self.histories.delete(deletions, first_new_row)
-        changed_items |= {index for index in met if index >= catalogue.trained} - self._settled
+        changed_items |= {index for index in met if index >= catalogue.n_trained} - self._settled
         for index in changed_items:
             self._refresh_item(index)
         erased = [User(user_id) for user_id, item in deletions if item is None]
@@ -100,7 +100,7 @@ class ServingModel:
         if self.catalogue.retired[index]:
             return
         has_events = index < self._items_in_saved_history
-        if index >= self.catalogue.trained:
+        if index >= self.catalogue.n_trained:
             limit = _EVENTS_TO_FOLD_IN if self.factor_model.items.rule else 1
             events = self.histories.recent.of_new_item(index, limit)
             self.items.fold_in(index, self.catalogue.records.tags(index), self._observations(index, events))

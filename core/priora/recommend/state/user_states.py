@@ -104,7 +104,7 @@ class UserStates:
     def feedback(self, events: Events) -> Feedback:
         """The feedback to fold a user in from. It leaves out new items of which nothing is known."""
         feedback = self._histories.feedback(events)
-        new = (feedback.item_index >= self._catalogue.trained).nonzero()[0].tolist()
+        new = (feedback.item_index >= self._catalogue.n_trained).nonzero()[0].tolist()
         blank = [at for at in new if self._items.source(int(feedback.item_index[at])) == "popular"]
         if not blank:
             return feedback
@@ -112,7 +112,7 @@ class UserStates:
 
     def fold_in(self, user_id: str, items: Ints, values: Floats) -> Embeddings:
         """A user's embedding from their tags and their feedback on these ascending items."""
-        if len(items) and items[-1] >= self._catalogue.trained:  # every worker must sum in the same order
+        if len(items) and items[-1] >= self._catalogue.n_trained:  # every worker must sum in the same order
             order = self._catalogue.tie_breakers(items).argsort()
             items, values = items[order], values[order]
         observations = Observations(self._items.embeddings(items), values)
@@ -173,15 +173,15 @@ class UserStates:
             source, embedding = "profile", self._model.fold_in_user(None, tags)
         else:
             source, embedding = "popular", self._unknown.embedding
-        met_new_items = bool(events.item_index.max(initial=-1) >= self._catalogue.trained)
+        met_new_items = bool(events.item_index.max(initial=-1) >= self._catalogue.n_trained)
         return UserState(source, embedding, *self._seen_and_disliked(events)), met_new_items
 
     def _is_stale(self, user_id: str, row: int, events: Events, saved: int, feedback: Feedback) -> bool:
-        """Whether the user has deleted anything, or has later events that add to their feedback or cut it."""
+        """Whether a deletion, or an event after the first `saved`, has changed the user's feedback."""
         if user_id in self._histories.deleted_items:
             return True
-        is_cut = len(feedback.values) != self._model.users.counts[row]
-        return len(events) > saved and bool(is_cut or feedback.latest_event.max(initial=-1) >= saved)
+        count_differs = len(feedback.values) != self._model.users.counts[row]
+        return len(events) > saved and bool(count_differs or feedback.latest_event.max(initial=-1) >= saved)
 
     def _seen_and_disliked(self, events: Events) -> tuple[Ints, Ints]:
         if self._all_events_are_alike:
