@@ -1,3 +1,4 @@
+import fcntl
 import sys
 
 import httpx
@@ -43,7 +44,10 @@ def test_a_replica_with_a_disk_of_its_own_follows_the_trainer_through_s3(s3, tmp
         trainer.run(*TRAIN)
         server = replica.serve()
         assert recommend(server)["model_version"] == 1
-        trainer.run(*TRAIN)
+        # The replica drops pruned copies when it fetches, so it must not fetch before the trainer has pruned.
+        with (replica.home / "model-cache/.lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            trainer.run(*TRAIN)
         wait_for(lambda: recommend(server)["model_version"] == 2)
         [copy] = (replica.home / "model-cache").glob("default-*")
         listing = httpx.get(f"{s3.url}/bucket", trust_env=False).text
