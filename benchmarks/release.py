@@ -34,7 +34,7 @@ def row(task: str, theirs: float, ours: float) -> dict[str, object]:
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("other", type=Path, help="the `priora` command of the other installation")
-    parser.add_argument("--turns", type=int, default=30, help="seconds of each load")
+    parser.add_argument("--seconds", type=int, default=40, help="of each load")
     options, rows = parser.parse_args(), []
     with TemporaryDirectory() as name, ExitStack() as stack:
         folder, threads = Path(name), str(options.threads)
@@ -54,8 +54,11 @@ def main() -> None:
         (folder / "item_ids").write_text("\n".join(map(str, range(1, 3_953))))
         urls = [f"{deployment.serve().base_url}/v1/recommendations" for deployment in both]
         for task, writes, batch in ("Lists", 0, 1), ("Single writes", 1, 1), ("Batches of 1,000", 1, 1_000):
-            rates = in_turns([Load(task, url, writes, batch) for url in urls], folder, 1, options.turns)[:, 0]
-            rows.append(row(f"{task} a second", *rates))
+            turn = 1 if batch == 1 else 10  # a commit of 16 batches alone takes about a second
+            loads = [Load(task, url, writes, batch) for url in urls]
+            rows.append(
+                row(f"{task} a second", *in_turns(loads, folder, turn, options.seconds // turn)[:, 0])
+            )
     harness.print_table(f"The factors are {'' if are_equal else 'NOT '}the same, bit for bit", rows)
 
 
