@@ -1,5 +1,6 @@
 """A service in the test's own process, and data and models to put behind it."""
 
+import gc
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -21,7 +22,14 @@ class Site(ExitStack):
         self.client = self.another_worker()
 
     def another_worker(self):
-        client = self.enter_context(TestClient(create_app(self.settings)))
+        # Making an app parses source, and so does another worker's `np.load`. In Python 3.11 that raises
+        # SystemError if a garbage collection lets one thread interrupt the other's parse.
+        gc.disable()
+        try:
+            app = create_app(self.settings)
+        finally:
+            gc.enable()
+        client = self.enter_context(TestClient(app))
         wait_for(lambda: client.get("/health/ready").is_success, pause=0.005)
         return client
 

@@ -18,14 +18,14 @@ _DECIDED: tuple[runs.Status, ...] = ("published", "held", "refused", "failed")
 
 
 @documented(severity="error", model="default", message="The last training run failed: the disk is full")
-class Alert(TypedDict):
+class Trouble(TypedDict):
     severity: Literal["error", "warning"]
     model: str | None
     """Null if it concerns the whole deployment."""
     message: str
 
 
-Alert.__name__ = Alert.__qualname__ = "Trouble"  # its released name in OpenAPI, which generated clients use
+Alert = Trouble  # the class keeps its released name, which is in OpenAPI and so in generated clients
 
 
 def current_alerts(worker: Worker) -> list[Alert]:
