@@ -1,6 +1,7 @@
 """A service in the test's own process, and data and models to put behind it."""
 
-import gc
+import ast
+import threading
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -13,6 +14,18 @@ from priora_trainer.jobs import training_run
 from tests.processes import wait_for
 from tests.service.planting import planted, publish
 
+_parse, _parsing = ast.parse, threading.RLock()
+
+
+def _parse_in_turn(*arguments, **options):
+    with _parsing:
+        return _parse(*arguments, **options)
+
+
+# Here several workers share a process. `np.load` and pydantic both parse Python, and in 3.11 two threads that
+# do so at once can raise SystemError.
+ast.parse = _parse_in_turn
+
 
 class Site(ExitStack):
     def __init__(self, **settings):
@@ -22,14 +35,7 @@ class Site(ExitStack):
         self.client = self.another_worker()
 
     def another_worker(self):
-        # Making an app parses source, and so does another worker's `np.load`. In Python 3.11 that raises
-        # SystemError if a garbage collection lets one thread interrupt the other's parse.
-        gc.disable()
-        try:
-            app = create_app(self.settings)
-        finally:
-            gc.enable()
-        client = self.enter_context(TestClient(app))
+        client = self.enter_context(TestClient(create_app(self.settings)))
         wait_for(lambda: client.get("/health/ready").is_success, pause=0.005)
         return client
 
