@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from priora.data.feedback import Target
 from priora.data.interactions import Tags
 from priora.data.vocabulary import Vocabulary
 from priora_trainer.dataset import Dataset, Matrix
@@ -17,10 +16,10 @@ def dataset_of(matrix: Any) -> Dataset:
     return Dataset(users, items, Matrix.of(matrix), Tags.none(len(users)), Tags.none(len(items)))
 
 
-def held_out_of(train: Dataset, feedback: Any, target: Target = "ranking") -> HeldOut:
-    """The cells of a matrix with the rows and columns of `train`, for the users who have any."""
+def held_out_of(train: Dataset, feedback: Any) -> HeldOut:
+    """A ranking test set from a matrix with the rows and columns of `train`, for users with any cell."""
     cells = Matrix.of(feedback)
     everyone = HeldOut(
-        target, train.users, train.items, cells, train.by_user, train.user_tags, train.item_tags
+        "ranking", train.users, train.items, cells, train.by_user, train.user_tags, train.item_tags
     )
     return everyone.of_users(np.flatnonzero(cells.counts))

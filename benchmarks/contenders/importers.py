@@ -5,7 +5,6 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,14 +18,11 @@ from priora_migrations import open_store
 
 
 def priora(_: Any, threads: int, file: str, server: str | None) -> dict[str, float]:
-    from priora.ingest.formats.files import read_file
-    from priora.ingest.importing import import_table
-    from priora.ingest.options import Options
+    from tests.importing import import_file
 
     with new_store(server) as store:
         began = time.perf_counter()
-        read = partial(read_file, path=Path(file), kind="interactions", options=Options())
-        import_table(store, read, "interactions", Options())
+        import_file(store, Path(file))
         return {"seconds": time.perf_counter() - began, "rows": _count(store)}
 
 

@@ -69,7 +69,7 @@ class StrictRoute(APIRoute):
             authorize(worker, dict(request.scope["headers"]), self.key_scope)
         query_string = request.scope["query_string"]
         parameters = parsing.parse_query(query_string, self._repeatable) if query_string else {}
-        if parameters and not _query_fields(self.dependant):
+        if parameters and not self._parameters:
             name = next(iter(parameters))
             raise InvalidInput(f"{name[:200]}: this route takes no parameter in its URL")
         if self.body_field is None:
@@ -85,8 +85,12 @@ class StrictRoute(APIRoute):
         return TypeAdapter(self.body_field.field_info.rebuild_annotation())
 
     @cached_property
+    def _parameters(self) -> dict[str, FieldInfo]:
+        return _query_fields(self.dependant)
+
+    @cached_property
     def _repeatable(self) -> set[str]:
-        return parsing.list_fields(_query_fields(self.dependant))
+        return parsing.list_fields(self._parameters)
 
 
 def _query_fields(dependant: Dependant) -> dict[str, FieldInfo]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from priora.data.arrays import Ints, ensure_rows
 from priora.data.interactions import Events
+from priora.data.vocabulary import encode_ids
 
 _COLUMNS = [("user", "i4"), ("item", "i4"), ("event", "i4"), ("rating", "f4"), ("timestamp", "i8")]
 _ROW = np.dtype([*_COLUMNS, ("deleted", "?")])
@@ -23,14 +24,13 @@ class RecentInteractions:
         self._rows = np.zeros(0, _ROW)
         self._first_new_item = first_new_item
         self._user_numbers: dict[str, int] = {}
-        self._event_numbers = {name: number for number, name in enumerate(event_names)}
+        self._event_names = event_names
         self._by_user: defaultdict[int, array[int]] = defaultdict(lambda: array("i"))
         self._by_item: defaultdict[int, array[int]] = defaultdict(lambda: array("i"))
 
     def append(self, events: Events, user_ids: Sequence[str], item_index: Ints) -> None:
         """Add events, whose own user and item indices point into `user_ids` and `item_index`."""
-        names = self._event_numbers
-        kinds = np.array([names.setdefault(name, len(names)) for name in events.event_names], np.int32)
+        self._event_names, kinds = encode_ids(events.event_names, self._event_names)
         users = np.array([self.user_number(user_id) for user_id in user_ids], np.int32)
         self._rows = ensure_rows(self._rows, self.size + len(events))
         for start in range(0, len(events), _ROWS_AT_ONCE):
@@ -76,7 +76,7 @@ class RecentInteractions:
     def events(self, rows: Ints) -> Events:
         taken = self._rows.take(rows)
         user, item, event, rating, timestamp = (taken[name] for name, _ in _COLUMNS)
-        return Events(user, item, event, rating, timestamp, list(self._event_numbers))
+        return Events(user, item, event, rating, timestamp, self._event_names)
 
     def between(self, start: int, stop: int) -> Events:
         return self.events(start + (~self._rows["deleted"][start:stop]).nonzero()[0])
