@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from priora import clock
 from priora.clock import NO_TIME
 from priora.data.arrays import Floats, Ints
 from priora.data.interactions import Events, Snapshot, Tags
@@ -98,11 +99,16 @@ def _ratings(column: Any) -> Floats:
 
 
 def _times(column: Any) -> Ints:
-    """The rank of each time. Nothing decays here, so only order matters, and numbers may be in any unit."""
+    """The rank of each time. A date in the future counts as now.
+
+    Nothing decays here, so only order matters, and numbers may be in any unit.
+    """
     try:
         times = np.asarray(column) if np.asarray(column).dtype.kind in "iuf" else np.asarray(column, "M8[us]")
     except (TypeError, ValueError) as error:
         raise InvalidInput(f"timestamp must hold dates or numbers: {error}") from None
+    if times.dtype.kind == "M":
+        times = np.minimum(times, np.datetime64(clock.now(), "us"))
     return np.where(np.isnan(times), NO_TIME, np.unique(times, return_inverse=True)[1])
 
 

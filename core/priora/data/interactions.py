@@ -27,7 +27,7 @@ class Events:
     item_index: Ints  # int32
     event_index: Ints  # int8 or int32, into `event_names`
     rating: Floats  # float32; NaN where there is none
-    timestamp: Ints  # int64; NO_TIME where there is none
+    timestamp: Ints  # int64; never after the event's arrival; NO_TIME where there is none
     event_names: Sequence[str]  # "" stands for no event name
 
     def __len__(self) -> int:

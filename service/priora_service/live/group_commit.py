@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from priora import clock
 from priora.data.changes import Changes
 from priora.data.interactions import Events, Interaction
 from priora.data.vocabulary import encode_ids
@@ -26,7 +27,7 @@ class GroupCommit:
         self._draining: asyncio.Task[None] | None = None
 
     async def append(self, batch: Sequence[Interaction]) -> Receipt:
-        """Every interaction must have its timestamp."""
+        """Store a batch with the next commit. An interaction with no timestamp gets that of its arrival."""
         receipt: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
         self._waiting.append((batch, receipt))
         if self._draining is None or self._draining.done():
@@ -49,19 +50,28 @@ class GroupCommit:
                     receipt.set_result(committing.result()[number])
 
     def _commit(self, batches: Sequence[Sequence[Interaction]]) -> list[Receipt]:
-        receipts = log.append(self._store, batches)
+        # One moment serves as the arrival and as the default time, so that rows that take either tie.
+        now = clock.now()
+        batches = [[_dated(row, now) if row.timestamp is None else row for row in batch] for batch in batches]
+        receipts = log.append(self._store, batches, now)
         rows = [row for batch in batches for row in batch]
         if rows and not any(receipt.duplicates for receipt in receipts):
             position = receipts[0].position
-            self._on_commit(_as_changes(rows, position), position - len(rows))
+            self._on_commit(_as_changes(rows, position, now), position - len(rows))
         return receipts
 
 
-def _as_changes(rows: Sequence[Interaction], position: int) -> Changes:
+def _dated(row: Interaction, now: int) -> Interaction:
+    user_id, item_id, event, rating, _, event_id = row  # `_replace` takes twice as long
+    return Interaction(user_id, item_id, event, rating, now, event_id)
+
+
+def _as_changes(rows: Sequence[Interaction], position: int, received_at: int) -> Changes:
+    """The rows of one commit, as another worker will read them from the log."""
     user_ids, item_ids, names, ratings, timestamps, _ = zip(*rows, strict=True)
     users, user_index = encode_ids(user_ids)
     items, item_index = encode_ids(item_ids)
     event_names, event_index = encode_ids([name or "" for name in names])
-    rating, timestamp = np.array(ratings, np.float32), np.array(timestamps, np.int64)
+    rating, timestamp = np.array(ratings, np.float32), np.minimum(np.array(timestamps, np.int64), received_at)
     events = Events(user_index, item_index, event_index, rating, timestamp, event_names)
     return Changes(position, (), users, items, events, np.arange(position - len(rows), position) + 1, (), ())

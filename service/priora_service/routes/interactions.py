@@ -8,7 +8,6 @@ from fastapi import Body
 from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
-from priora import clock
 from priora.data.fields import EventName, Id, Rating, Timestamp
 from priora.data.interactions import Interaction as Row
 from priora.recommend.answers import documented
@@ -80,11 +79,7 @@ async def add_interactions(
     interactions: Annotated[list[Interaction], OneOrMany(Interaction), Body()],
 ) -> Receipt:
     """Store one interaction or an array of them, all or nothing. The answer comes once they are committed."""
-    now = clock.now()
-    rows = [
-        Row(i.user_id, i.item_id, i.event, i.rating, now if i.timestamp is None else i.timestamp, i.event_id)
-        for i in interactions
-    ]
+    rows = [Row(i.user_id, i.item_id, i.event, i.rating, i.timestamp, i.event_id) for i in interactions]
     accepted, duplicates, position = await worker.append(rows)
     metrics.interactions.inc(accepted)
     return {"accepted": accepted, "duplicates": duplicates, "position": position}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from priora import clock
 from priora.clock import NO_TIME
 from priora.data.arrays import Mask
 from priora.data.catalogue import Item, User
@@ -31,7 +32,7 @@ def append(store: Store, snapshot: Snapshot, file: Path) -> tuple[Snapshot, Mask
     names, event_index = encode_ids((row.event or "" for row in rows), stored.event_names)
     rating = np.array([row.rating for row in rows], np.float32)
     timestamp = np.array([NO_TIME if row.timestamp is None else row.timestamp for row in rows], np.int64)
-    test = Events(user_index, item_index, event_index, rating, timestamp, names)
+    test = Events(user_index, item_index, event_index, rating, np.minimum(timestamp, clock.now()), names)
     events = Events.concatenate([stored, test])
     tags = _tags(store, User, users), _tags(store, Item, items)
     whole = Snapshot(Vocabulary.of(users), Vocabulary.of(items), events, *tags)

@@ -67,7 +67,8 @@ def run(
                 trained = train(
                     snapshot, spec, evaluate=request.evaluate, live=live, threads=threads, on_progress=report
                 )
-            artifact = trained.artifact(snapshot)
+            metrics = {**trained.metrics, snapshots.TIMES_CAPPED: True}
+            artifact = replace(trained.artifact(snapshot), metrics=metrics)
             version = registry.publish(store, lease, record, artifact, trained.passed, trained.reasons)
         except BaseException as error:
             cancelled = isinstance(error, KeyboardInterrupt)

@@ -189,8 +189,8 @@ class UserStates:
         return events.item_index[self._rules.seen(events)], events.item_index[self._rules.disliked(events)]
 
     def _session_events(self, session: Sequence[SessionEvent], event_names: Sequence[str]) -> Events:
-        """A session's events on known items. As when posted, one with no time happened now."""
-        liked, find = self._histories.positive_event, self._catalogue.find
+        """A session's events on known items. As when posted, a missing or future time counts as now."""
+        liked, find, now = self._histories.positive_event, self._catalogue.find, clock.now()
         events = (event.model_copy(update=liked) if type(event) is Liked else event for event in session)
         found = [(index, event) for event in events if (index := find(event.item_id)) is not None]
         names, event_index = encode_ids((event.event or "" for _, event in found), event_names)
@@ -199,6 +199,6 @@ class UserStates:
             np.array([index for index, _ in found], np.int32),
             event_index,
             np.array([event.rating for _, event in found], np.float32),
-            np.array([clock.now() if e.timestamp is None else e.timestamp for _, e in found], np.int64),
+            np.array([now if e.timestamp is None else min(e.timestamp, now) for _, e in found], np.int64),
             names,
         )

@@ -43,8 +43,14 @@ _HAS_EVENT_ID = interactions.c.event_id.in_(sa.bindparam("event_ids", expanding=
 _FIND_EVENT_IDS = sa.select(interactions.c.event_id, positions.IN_UNFINISHED_IMPORT).where(_HAS_EVENT_ID)
 
 
-def append(store: Store, batches: Sequence[Sequence[Interaction]]) -> list[Receipt]:
-    """Store several callers' batches in one commit. A row whose event_id is already stored is a duplicate."""
+def append(
+    store: Store, batches: Sequence[Sequence[Interaction]], received_at: int | None = None
+) -> list[Receipt]:
+    """Store several callers' batches in one commit. A row whose event_id is already stored is a duplicate.
+
+    `received_at` is the rows' time of arrival, by default now.
+    """
+    now = clock.now() if received_at is None else received_at
     with store.write() as connection:
         event_ids = [row.event_id for batch in batches for row in batch if row.event_id is not None]
         stored = _claim_event_ids(connection, event_ids) if event_ids else set()
@@ -59,7 +65,7 @@ def append(store: Store, batches: Sequence[Sequence[Interaction]]) -> list[Recei
                         stored.add(row.event_id)
             accepted.append(len(new_rows) - before)
         if new_rows:
-            last, now = positions.advance(connection, len(new_rows)), clock.now()
+            last = positions.advance(connection, len(new_rows))
             numbered = enumerate(new_rows, last - len(new_rows) + 1)
             insert_many(connection, _COLUMNS, [(position, *row, now) for position, row in numbered])
         else:

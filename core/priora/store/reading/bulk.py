@@ -14,7 +14,7 @@ import pyarrow.csv
 import sqlalchemy as sa
 
 from priora.clock import NO_TIME
-from priora.store.reading.columns import Block, ColumnArrays
+from priora.store.reading.columns import CAPPED_TIME, Block, ColumnArrays
 from priora.store.tables import interactions
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -26,7 +26,8 @@ _TYPES = {
     "timestamp": pa.int64(),
     "position": pa.int64(),
 }
-_FIELDS = [sa.func.coalesce(sa.cast(column, sa.Text), "") for column in interactions.c[*_TYPES]]
+_COLUMNS = [CAPPED_TIME if name == "timestamp" else interactions.c[name] for name in _TYPES]
+_FIELDS = [sa.func.coalesce(sa.cast(column, sa.Text), "") for column in _COLUMNS]
 _LINE: sa.ColumnElement[str] = reduce(lambda line, field: line + "\t" + field, _FIELDS)
 _LINES = sa.select(sa.func.aggregate_strings(_LINE, "\n"))
 

@@ -13,7 +13,7 @@ from priora.data.changes import Changes, Deletion
 from priora.store import catalogue
 from priora.store.database import Store
 from priora.store.interactions import positions
-from priora.store.reading.columns import Block, ColumnArrays
+from priora.store.reading.columns import CAPPED_TIME, Block, ColumnArrays
 from priora.store.tables import deletions, interactions
 
 _POSITIONS_PER_BLOCK = 250_000
@@ -21,7 +21,7 @@ _POSITIONS_PER_BLOCK = 250_000
 _BULK_ROWS = 20_000
 _POSITION = interactions.c.position
 _EVENT = sa.func.coalesce(interactions.c.event, "")
-_TIME = sa.func.coalesce(interactions.c.timestamp, sa.literal(NO_TIME, sa.BigInteger))
+_TIME = sa.func.coalesce(CAPPED_TIME, sa.literal(NO_TIME, sa.BigInteger))
 _ROWS = sa.select(*interactions.c["user_id", "item_id"], _EVENT, interactions.c.rating, _TIME, _POSITION)
 _IN_RANGE = _POSITION.between(sa.bindparam("first"), sa.bindparam("last"))
 _AFTER: sa.BindParameter[int] = sa.bindparam("after")

@@ -8,6 +8,11 @@ import sqlalchemy as sa
 
 from priora.data.arrays import Ints
 from priora.data.interactions import Events
+from priora.store.tables import interactions
+
+_SENT, _RECEIVED = interactions.c["timestamp", "received_at"]
+CAPPED_TIME = sa.case((_SENT > _RECEIVED, _RECEIVED), else_=_SENT)
+"""The time at which an interaction counts: its timestamp, or its arrival if that is earlier."""
 
 
 class Block(NamedTuple):

@@ -15,6 +15,9 @@ from priora.store.database import Store
 from priora.store.models import registry
 from priora.store.reading.changes import read_with_catalogue
 
+TIMES_CAPPED = "times_capped"
+"""The key, in a version's metrics, that says that no time in its history is after its own arrival."""
+
 
 def load_live_artifact(store: Store, model_name: str) -> Artifact | None:
     """The live version's artifact, or None if there is none or its files are damaged."""
@@ -26,6 +29,8 @@ def load_live_artifact(store: Store, model_name: str) -> Artifact | None:
 
 def read_snapshot(store: Store, since: Artifact | None = None) -> Snapshot:
     """All interactions and tags. Those in the history of `since` are reused, and arrive at its position."""
+    if since and not since.metrics.get(TIMES_CAPPED):
+        since = None  # its times are as they were sent, and only the log knows when each arrived
     changes = read_with_catalogue(store, since.position if since else 0)
     if since is None:
         users, items = Vocabulary.of(changes.user_ids), Vocabulary.of(changes.item_ids)

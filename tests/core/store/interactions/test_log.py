@@ -13,7 +13,7 @@ from priora.data.interactions import History, Interaction
 from priora.store import catalogue
 from priora.store.interactions import log, positions
 from priora.store.reading.changes import read_changes
-from priora.store.reading.snapshots import read_snapshot
+from priora.store.reading.snapshots import TIMES_CAPPED, read_snapshot
 from priora.store.tables import imports, interactions
 from tests.awkward import AWKWARD_IDS
 from tests.core.tiny_model import tiny_artifact
@@ -72,7 +72,7 @@ def test_every_field_comes_back_as_it_was_stored(store, each_reader):
         Interaction("u", "b"),
         Interaction("v", "a", None, 1e30, 2**60),
     ]
-    assert log.append(store, [rows]) == [(3, 0, 3)]
+    assert log.append(store, [rows], received_at=2**60) == [(3, 0, 3)]
     assert stored(store) == rows
     events = read_snapshot(store).events
     assert events.timestamp.tolist() == [-5, NO_TIME, 2**60]
@@ -183,7 +183,8 @@ def test_a_copy_that_follows_the_changes_equals_the_store(store, each_reader, se
             snapshot = read_snapshot(store, model)
             assert by_pair(snapshot) == by_pair(read_snapshot(store))
             assert sorted(snapshot.users) == sorted({row.user_id for row in stored(store)})
-            model = replace(tiny_artifact(snapshot.position), history=History.of(snapshot))
+            history, metrics = History.of(snapshot), {TIMES_CAPPED: True}
+            model = replace(tiny_artifact(snapshot.position), history=history, metrics=metrics)
 
 
 def test_writing_an_item_merges_and_null_clears(store):
