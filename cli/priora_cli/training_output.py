@@ -17,6 +17,7 @@ _ALTERNATIVES = {
 }
 _GROUPS = {
     "known": "known users and items",
+    "repeats": "repeats, of items that the user already had",
     "new_users": "new users, from their tags alone",
     "new_items": "new items, from their tags alone and among themselves",
 }

@@ -14,6 +14,7 @@ from priora.store.interactions import log
 from priora.store.models import registry, runs
 from priora_cli.main import app
 from priora_migrations import open_store
+from tests import small_logs
 from tests.processes import wait_for
 from tests.trainer.synthetic import planted, store_events
 
@@ -164,6 +165,20 @@ def test_evaluate_tests_on_a_given_file(sqlite, tmp_path):
     assert (result["new_users"], result["new_items"]) == (1, 1)
     assert result["tables"][0]["metrics"]["popularity"]["map"]["value"] == 1 / 2  # z comes after y
     assert len(log.find(sqlite, limit=100)) == len(liked)
+
+
+def test_evaluate_scores_repeats_apart_if_their_event_is_repeatable(sqlite, tmp_path):
+    log.append(sqlite, [small_logs.base(), small_logs.again()])
+    command = "evaluate --algorithm svd --set factors=4 --split time -k 15"
+    with pytest.raises(InvalidInput, match="not repeatable"):
+        priora(command)
+    (tmp_path / "priora.toml").write_text("events.click.repeatable = true")
+    result = result_of(command)
+    (table,) = result["tables"]
+    assert (table["group"], table["interactions"]) == ("repeats", result["interactions"]["test"])
+    recall = {name: card["recall"]["value"] for name, card in table["metrics"].items()}
+    assert recall["svd"] == 1 and recall["popularity"] < 0.5  # a user's group has 15 of the 60 items
+    assert "Ranking, repeats" in priora(command).stdout
 
 
 def test_a_search_resumes_on_its_own_data_and_training_uses_its_result(each_database):

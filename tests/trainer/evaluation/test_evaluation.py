@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from benchmarks.matrices import dataset_of, held_out_of
 from priora.clock import NO_TIME
-from priora.data.feedback import FeedbackRules
+from priora.data.feedback import EventType, FeedbackRules
 from priora.errors import InvalidInput
 from priora.scoring.embeddings import Embeddings
 from priora_trainer.algorithms import find
@@ -171,6 +171,21 @@ def test_new_items_and_users_are_scored_from_their_tags_and_by_chance_without_th
 
     with_tags, without = errors(tagged(snapshot)), errors(snapshot)
     assert all(with_tags[group] < 0.6 < 0.9 < without[group] for group in ("new_users", "new_items"))
+
+
+def test_a_repeat_is_tested_apart_and_only_while_its_item_can_be_listed():
+    past = [(0, "view"), (1, "view"), (2, "view"), (2, "buy"), (3, "view"), (3, "no"), (4, "view")]
+    test = [(0, "view"), (1, "buy"), (2, "view"), (3, "view"), (5, "view")]
+    rows = [(1, item, "buy") for item in range(6)] + [(0, *row) for row in past + test]
+    users, items, events = zip(*rows, strict=True)
+    snapshot, names = snapshot_of(users, items), ["view", "buy", "no"]
+    named = replace(snapshot.events, event_index=np.array([*map(names.index, events)]), event_names=names)
+    rules = FeedbackRules({"view": EventType(repeatable=True), "no": EventType(dislike=True)})
+    is_test = np.arange(len(rows)) >= len(rows) - len(test)
+    split = Split(replace(snapshot, events=named), rules, "ranking", is_test)
+    repeats, known = split.repeats(), split.known()
+    assert (repeats.feedback.indices.tolist(), repeats.seen.indices.tolist()) == ([0, 1], [2, 3])
+    assert (known.feedback.indices.tolist(), known.seen.indices.tolist()) == ([5], [0, 1, 2, 3, 4])
 
 
 def test_a_rating_of_zero_is_tested_like_any_other():

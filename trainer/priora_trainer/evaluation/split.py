@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from priora.data.arrays import Ints, Mask
 from priora.data.feedback import Feedback, FeedbackRules, Target
-from priora.data.interactions import Snapshot
+from priora.data.interactions import Events, Snapshot
 from priora_trainer.dataset import Dataset, Matrix, usable
 from priora_trainer.evaluation.held_out import HeldOut
 
@@ -31,6 +32,12 @@ class Split:
         is_test = self.is_test if only is None else self.is_test & only
         held_out = self._held_out(is_test, self._known_users, np.flatnonzero(self._known_items))
         # The very same vocabulary spares a model of `train` from looking up every item.
+        return replace(held_out, items=self.train.items)
+
+    def repeats(self) -> HeldOut:
+        """The test set of known users on items that they already had, and that can be recommended again."""
+        items = np.flatnonzero(self._known_items)
+        held_out = self._held_out(self.is_test, self._known_users, items, repeats=True)
         return replace(held_out, items=self.train.items)
 
     def new_users(self) -> HeldOut:
@@ -65,7 +72,8 @@ class Split:
     def _known_items(self) -> Mask:
         return self.train.items.rows(self.snapshot.items) >= 0
 
-    def _held_out(self, is_test: Mask, of_users: Mask, items: Ints) -> HeldOut:
+    def _held_out(self, is_test: Mask, of_users: Mask, items: Ints, repeats: bool = False) -> HeldOut:
+        """These users' test feedback on the items that are new to them, or else on those that they repeat."""
         snapshot, events = self.snapshot, self.snapshot.events
         feedback = self.rules.feedback(events.take(is_test), self.target)
         cells = np.flatnonzero(of_users[feedback.user_index] & np.isin(feedback.item_index, items))
@@ -73,11 +81,12 @@ class Split:
         tested = np.zeros(len(snapshot.users), bool)
         tested[feedback.user_index[cells]] = True
         past = events.take(tested[events.user_index] & ~is_test)
-        past = past.take(usable(past, self.rules, self.target) | self.rules.seen(past))
-        shape = len(snapshot.users), len(snapshot.items)
-        seen = sparse.csr_matrix((np.ones(len(past), bool), (past.user_index, past.item_index)), shape)
-        if len(cells):  # an item that the user already has is not tested
-            cells = cells[~seen[feedback.user_index[cells], feedback.item_index[cells]].A1]
+        is_excluded = self.rules.seen(past)
+        had = self._pairs(past.take(is_excluded | usable(past, self.rules, self.target)))
+        seen = self._pairs(past.take(is_excluded)) if repeats else had
+        if len(cells):
+            pairs = feedback.user_index[cells], feedback.item_index[cells]
+            cells = cells[had[pairs].A1 & ~seen[pairs].A1 if repeats else ~had[pairs].A1]
 
         users, rows = np.unique(feedback.user_index[cells], return_inverse=True)
         entries = feedback.values[cells], (rows, feedback.item_index[cells])
@@ -86,6 +95,11 @@ class Split:
         tags = snapshot.user_tags.take(users), snapshot.item_tags.take(items)
         matrices = Matrix.of(values[:, items]), Matrix.of(seen[users][:, items])
         return HeldOut(self.target, *ids, *matrices, *tags)
+
+    def _pairs(self, events: Events) -> Any:
+        """A sparse users × items matrix that is true where there is one of these events."""
+        shape = len(self.snapshot.users), len(self.snapshot.items)
+        return sparse.csr_matrix((np.ones(len(events), bool), (events.user_index, events.item_index)), shape)
 
 
 def _new(index: Ints, known: Mask) -> Ints:

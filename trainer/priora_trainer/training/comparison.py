@@ -61,7 +61,7 @@ def compare(
     if not tables:
         raise InvalidInput(
             "nothing in the test part can be scored: each pair of user and item in it is also in the "
-            "training part, or has both a new user and a new item"
+            "training part with an event that is not repeatable, or has both a new user and a new item"
         )
     sizes = {"train": len(known.events), "test": int(is_test.sum())}
     return {"k": k, "interactions": sizes, **split.cold_start_counts(), "fits": fits, "tables": tables}
@@ -71,7 +71,12 @@ def _tables(
     split: Split, models: Mapping[str, FactorModel], k: int, threads: int | None
 ) -> Iterator[dict[str, Any]]:
     """The models' scorecards on each group of the test part that is not empty."""
-    groups = {"known": split.known(), "new_users": split.new_users(), "new_items": split.new_items()}
+    groups = {
+        "known": split.known(),
+        "repeats": split.repeats(),
+        "new_users": split.new_users(),
+        "new_items": split.new_items(),
+    }
     for group, held_out in groups.items():
         if not len(held_out):
             continue
