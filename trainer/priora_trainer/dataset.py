@@ -68,6 +68,7 @@ class Dataset:
     by_user: Matrix
     user_tags: Tags
     item_tags: Tags
+    dislikes: Matrix | None = None  # users × items, with 1 for a dislike; None if there is none
 
     @classmethod
     def of(
@@ -83,7 +84,8 @@ class Dataset:
             indices = (np.cumsum(has_feedback, dtype=np.int32) - 1)[indices]
         matrix = Matrix(offsets(user_counts[users]), indices, values, len(items))
         tags = snapshot.user_tags.take(users), snapshot.item_tags.take(items)
-        return cls(snapshot.users.take(users), snapshot.items.take(items), matrix, *tags)
+        dislikes = _dislikes(snapshot, rules, without, users, items) if target == "ranking" else None
+        return cls(snapshot.users.take(users), snapshot.items.take(items), matrix, *tags, dislikes)
 
     def __len__(self) -> int:
         return len(self.by_user.indices)
@@ -98,6 +100,18 @@ def usable(events: Events, rules: FeedbackRules, target: Target) -> Mask:
     trained_on = [rules.train_on is None or name in rules.train_on for name in events.event_names]
     chosen: Mask = np.array(trained_on, bool)[events.event_index]
     return chosen & ~np.isnan(events.rating) if target == "rating" else chosen
+
+
+def _dislikes(
+    snapshot: Snapshot, rules: FeedbackRules, without: Mask | None, users: Ints, items: Ints
+) -> Matrix | None:
+    """Which of these users dislike which of these items, or None if nobody dislikes anything."""
+    disliked = rules.disliked(snapshot.events)
+    events = snapshot.events.take(np.flatnonzero(disliked if without is None else disliked & ~without))
+    if not len(events):
+        return None
+    entries = np.ones(len(events), bool), (events.user_index, events.item_index)
+    return Matrix.of(sparse.csr_matrix(entries, (len(snapshot.users), len(snapshot.items)))[users][:, items])
 
 
 def _bincount(index: Ints, size: int) -> Ints:

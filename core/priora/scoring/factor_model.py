@@ -51,6 +51,13 @@ class Side:
         mean: Floats = _sample(self.factors).mean(axis=0, dtype=np.float64).astype(np.float32)
         return mean
 
+    @cached_property
+    def covariance(self) -> Floats:
+        """The covariance of the factors' columns, in the same sample."""
+        centred = _sample(self.factors) - self.centre
+        covariance: Floats = centred.T @ centred / len(centred)
+        return covariance
+
     def observations(self, index: Ints, values: Floats) -> Observations:
         """Feedback on, or from, these trained rows."""
         return Observations(self.embeddings.take(index), values)

@@ -3,8 +3,10 @@
 import math
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from random import Random
 
+import numpy as np
 import pytest
 
 from priora import clock
@@ -13,6 +15,7 @@ from priora.data.catalogue import Item
 from priora.data.interactions import Interaction
 from priora.recommend import explanation, lists, related
 from priora.recommend.queries import AudienceQuery, BatchQuery, ExplanationQuery, SessionQuery
+from priora.scoring.dislikes import USES_DISLIKES
 from priora.store import catalogue
 from priora.store.interactions import log
 from priora.store.reading import loading
@@ -73,7 +76,8 @@ class BruteForce:
 
     def train(self):
         artifact = planted(self.store, self.settings, rank=self.random.choice([3, 8]), seed=len(self.rows))
-        publish(self.store, artifact)
+        publish(self.store, replace(artifact, metrics={USES_DISLIKES: True}))
+        self.item_factors = artifact.model.items.factors
         self.users, self.items = (
             dict(zip(side.ids, side.factors, strict=True))
             for side in (artifact.model.users, artifact.model.items)
@@ -103,11 +107,21 @@ class BruteForce:
         weights = {item: w for item, w in self.weights(user).items() if self.item_vector(item) is not None}
         is_touched = any(row.user_id == user and row not in self.trained_rows for row in self.rows)
         is_as_trained = user not in self.cut and (not is_touched or weights == self.trained_on[user])
-        if user in self.users and is_as_trained:
+        dislikes = [row for row in self.rows if (row.user_id, row.event) == (user, "no")]
+        dislikes = [row for row in dislikes if self.item_vector(row.item_id) is not None]
+        if user in self.users and is_as_trained and self.trained_rows.issuperset(dislikes):
             return self.users[user]
-        return (
-            sum(math.log2(1 + w) * self.item_vector(item) for item, w in weights.items()) if weights else None
-        )
+        if not weights:
+            return None
+        vector = sum(math.log2(1 + w) * self.item_vector(item) for item, w in weights.items())
+        return self.avoiding(vector, {row.item_id for row in dislikes}, len(weights)) if dislikes else vector
+
+    def avoiding(self, vector, disliked, positives):
+        centre, usual_length = self.item_factors.mean(axis=0), self.item_factors.var(axis=0).sum() ** 0.5
+        direction = np.mean([self.item_vector(item) for item in disliked], axis=0) - centre
+        target = -(self.item_factors @ vector).std() * min(1, np.linalg.norm(direction) / usual_length)
+        share = len(disliked) / (len(disliked) + positives + 2)
+        return vector - share * max(0, vector @ direction - target) * direction / (direction @ direction)
 
     def is_eligible(self, item, user, query):
         entry = self.entries.get(item, {"tags": [], "hidden": False, "expires_at": None})

@@ -20,6 +20,7 @@ from priora_trainer.evaluation.measure import Measure
 from priora_trainer.evaluation.scorecard import HEADLINE, headline
 from priora_trainer.execution.threads import start_workers
 from priora_trainer.features.tag_priors import with_tag_priors
+from priora_trainer.training.dislikes import with_dislikes
 from priora_trainer.training.stopping import EarlyStopping
 
 Overrides: TypeAlias = Mapping[str, Any]
@@ -94,7 +95,7 @@ def fit(
             if not all(map(math.isfinite, point.values())):
                 raise _diverged(algorithm, number)
             if number in checks:
-                model, quality = epoch.model(), None
+                model, quality = with_dislikes(epoch.model(), dataset), None
                 if not _is_finite(model):
                     raise _diverged(algorithm, number)
                 if held_out is not None:

@@ -9,6 +9,7 @@ from typing import Any
 from priora.artifacts.artifact import Artifact
 from priora.data.interactions import History, Snapshot
 from priora.scoring.calibration import Calibration
+from priora.scoring.dislikes import USES_DISLIKES
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.contract import Config
 from priora_trainer.dataset import Dataset
@@ -104,6 +105,7 @@ def train(
         "settings": dict(spec.settings),
         "warm_start": plan.start is not None,
         "cold_epochs": live.metrics["cold_epochs"] if live and plan.start else final.config.epochs,
+        USES_DISLIKES: True,
         "evaluation": plan.evaluation,
         "curve": curve[::-1][:: math.ceil(len(curve) / _MAX_POINTS)][::-1],
         "diagnostics": {name: float(x) for name, x in final.diagnosis.figures.items() if math.isfinite(x)},

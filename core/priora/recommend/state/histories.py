@@ -13,6 +13,7 @@ from priora.data.feedback import EventType, Feedback
 from priora.data.interactions import Events
 from priora.recommend.state.item_catalogue import ItemCatalogue
 from priora.recommend.state.recent import RecentInteractions
+from priora.scoring.dislikes import USES_DISLIKES, can_avoid_dislikes
 
 _EVENTS_AT_ONCE = 1 << 20
 _USERS_AT_ONCE = 2_000
@@ -81,6 +82,16 @@ class Histories:
         if target == "ranking":
             return feedback
         return replace(feedback, values=feedback.values.clip(*self._rating_limits))
+
+    def dislikes(self, events: Events, saved: int) -> Ints:
+        """The rows, in one user's events, of the dislikes that move their factors, by the rules of training.
+
+        A version that was trained without dislikes answers as it always did until the user adds one.
+        """
+        rows = self._artifact.rules.disliked(events).nonzero()[0]
+        if not len(rows) or not can_avoid_dislikes(self._artifact.model):
+            return rows[:0]
+        return rows if rows[-1] >= saved or self._artifact.metrics.get(USES_DISLIKES) else rows[:0]
 
     @cached_property
     def positive_event(self) -> dict[str, str | float | None]:

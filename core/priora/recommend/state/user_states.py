@@ -18,6 +18,7 @@ from priora.recommend.queries import Liked, SessionEvent
 from priora.recommend.state.histories import Histories
 from priora.recommend.state.item_catalogue import ItemCatalogue
 from priora.recommend.state.item_factors import ItemFactors
+from priora.scoring.dislikes import avoid_dislikes
 from priora.scoring.embeddings import Embeddings, Observations
 from priora.scoring.factor_model import FactorModel
 
@@ -164,8 +165,11 @@ class UserStates:
             events = Events.concatenate([events, self._session_events(session, events.event_names)])
         feedback, row = self.feedback(events), self.trained_row(user_id)
         can_fold_in = self._model.users.rule is not None
+        disliked, has_new_dislike = self._dislikes(events, saved)
         source: Source
-        if row is not None and not (can_fold_in and self._is_stale(user_id, row, events, saved, feedback)):
+        if row is not None and not (
+            can_fold_in and (has_new_dislike or self._is_stale(user_id, row, events, saved, feedback))
+        ):
             source, embedding = "model", self._model.users.embeddings.take(slice(row, row + 1))
         elif can_fold_in and len(feedback.values):
             source, embedding = "fold-in", self.fold_in(user_id, feedback.item_index, feedback.values)
@@ -173,8 +177,25 @@ class UserStates:
             source, embedding = "profile", self._model.fold_in_user(None, tags)
         else:
             source, embedding = "popular", self._unknown.embedding
+        if len(disliked) and source in ("fold-in", "profile"):
+            mean = self._items.embeddings(disliked).factors.mean(axis=0, keepdims=True)
+            counts = len(disliked), len(feedback.values)
+            embedding = Embeddings(avoid_dislikes(self._model, embedding.factors, mean, *counts))
         met_new_items = bool(events.item_index.max(initial=-1) >= self._catalogue.n_trained)
         return UserState(source, embedding, *self._seen_and_disliked(events)), met_new_items
+
+    def _dislikes(self, events: Events, saved: int) -> tuple[Ints, bool]:
+        """The items to move a user away from, and whether one was disliked after the first `saved` events.
+
+        As in `feedback`, new items of which nothing is known are left out.
+        """
+        rows = self._histories.dislikes(events, saved)
+        if not len(rows):
+            return _NO_ITEMS, False
+        rows = rows[[self._items.source(item) != "popular" for item in events.item_index[rows].tolist()]]
+        items = np.unique(events.item_index[rows])
+        order = self._catalogue.tie_breakers(items).argsort()  # every worker must sum in the same order
+        return items[order], bool(rows.max(initial=-1) >= saved)
 
     def _is_stale(self, user_id: str, row: int, events: Events, saved: int, feedback: Feedback) -> bool:
         """Whether a deletion, or an event after the first `saved`, has changed the user's feedback."""
