@@ -13,8 +13,9 @@ from llvmlite import binding
 from numba import float32, njit
 from scipy import sparse, stats
 
+from priora.jit import vectors
 from priora_trainer.dataset import Matrix
-from priora_trainer.kernels import tiles, vectors
+from priora_trainer.kernels import tiles
 from priora_trainer.kernels.arrays import aligned_zeros, padded, standard_normals
 from priora_trainer.kernels.gaussian_rows import Regression, draw_block
 

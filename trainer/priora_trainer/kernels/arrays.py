@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from priora.data.arrays import Floats
-from priora_trainer.kernels.vectors import LANES
+from priora.jit.vectors import LANES
 
 _CACHE_LINE = 64
 

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from priora.data.arrays import Floats, Ints
+from priora.jit.compiler import kernel, subroutine
+from priora.jit.vectors import LANES, broadcast, fma, load, prefetch, sqrt, store, total
 from priora_trainer.dataset import Matrix
 from priora_trainer.kernels.arrays import aligned_zeros, padded, standard_normals
-from priora_trainer.kernels.compiler import kernel, subroutine
 from priora_trainer.kernels.tiles import HEIGHT, add_outer, add_tile_to, move_to_lanes, zero_tile
-from priora_trainer.kernels.vectors import LANES, broadcast, fma, load, prefetch, sqrt, store, total
 
 # The neighbours' factors are read once for each tile, so they are taken on a cache's worth at a time.
 _NEIGHBOURS_AT_ONCE = 192

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from priora.data.arrays import Floats, Ints
+from priora.jit.compiler import kernel, subroutine
+from priora.jit.vectors import LANES, broadcast, fma, load, store, total
 from priora_trainer.dataset import Matrix
 from priora_trainer.kernels.arrays import aligned_zeros
-from priora_trainer.kernels.compiler import kernel, subroutine
-from priora_trainer.kernels.vectors import LANES, broadcast, fma, load, store, total
 
 _STEPS = 3
 _RESIDUAL, _DIRECTION, _PRODUCT = range(3)

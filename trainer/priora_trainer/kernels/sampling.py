@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from priora.data.arrays import Ints
-from priora_trainer.kernels.compiler import kernel, subroutine
+from priora.jit.compiler import kernel, subroutine
 
 CHUNK_USERS = 64
 UNIT_WEIGHT = 32  # a weight is one byte, in which this stands for 1

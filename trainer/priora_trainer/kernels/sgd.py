@@ -17,9 +17,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from priora.data.arrays import Floats, Ints
-from priora_trainer.kernels.compiler import kernel, subroutine
+from priora.jit.compiler import kernel, subroutine
+from priora.jit.vectors import LANES, broadcast, fma, load, prefetch, store, total
 from priora_trainer.kernels.sampling import ITEM, NEGATIVES, UNIT_WEIGHT, USER, WEIGHT
-from priora_trainer.kernels.vectors import LANES, broadcast, fma, load, prefetch, store, total
 
 Width: TypeAlias = tuple[int, ...]
 

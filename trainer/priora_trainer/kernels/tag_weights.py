@@ -1,8 +1,8 @@
 """Draws of the weights that tags have in a prior mean."""
 
 from priora.data.arrays import Floats, Ints
-from priora_trainer.kernels.compiler import kernel
-from priora_trainer.kernels.vectors import LANES, broadcast, fma, load, store
+from priora.jit.compiler import kernel
+from priora.jit.vectors import LANES, broadcast, fma, load, store
 
 
 @kernel

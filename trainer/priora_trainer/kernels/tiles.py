@@ -8,8 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 
-from priora_trainer.kernels import vectors
-from priora_trainer.kernels.vectors import INT32_IR, LANES, VECTOR_IR, address_of, intrinsic, vector
+from priora.jit import vectors
+from priora.jit.vectors import INT32_IR, LANES, VECTOR_IR, address_of, intrinsic, vector
 
 # A tile is HEIGHT vectors that stay in registers. AVX-512 has room for 32 vectors, the others for 8.
 HEIGHT = LANES if "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features()) else 4

@@ -13,12 +13,12 @@ import numpy as np
 from pydantic import Field
 
 from priora.data.arrays import Floats, Ints
+from priora.jit.vectors import LANES
 from priora.scoring.factor_model import FactorModel, Side
 from priora_trainer.contract import Config, Epoch, Range, Run
 from priora_trainer.dataset import Dataset
 from priora_trainer.kernels.arrays import aligned_zeros, padded
 from priora_trainer.kernels.sgd import ITEM_BIAS, USER_BIAS, update_average
-from priora_trainer.kernels.vectors import LANES
 from priora_trainer.sgd.learning_rates import ITEMS, USERS, base_learning_rate, positive_weights
 from priora_trainer.sgd.model import build_model
 from priora_trainer.sgd.partition import BlockPartition

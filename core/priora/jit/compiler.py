@@ -19,12 +19,26 @@ _OPTIONS = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, without the GIL, and cached on disk where that is possible."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no directory is writable, so every process compiles for itself
-        compiled.enable_caching()
-    return cast(Function, compiled)
+    return _cached(function, nogil=True)
+
+
+def atomic_kernel(function: Function) -> Function:
+    """As `kernel`, but it keeps the GIL, so no other thread sees its work half done. It must be short."""
+    return _cached(function, nogil=False)
 
 
 def subroutine(function: Function) -> Function:
     """Mark a part of a kernel. Python cannot call it, nor can it allocate, so it compiles and runs faster."""
     return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """As `subroutine`, for a short part of an inner loop, where passing arrays costs more than the work."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+
+
+def _cached(function: Function, nogil: bool) -> Function:
+    compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no directory is writable, so every process compiles for itself
+        compiled.enable_caching()
+    return cast(Function, compiled)

@@ -125,6 +125,17 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """The larger in each lane. Either may be a number, and neither NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        a, b = as_vectors(context, builder, signature.args, arguments)
+        return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+    return vector(a, b), emit
+
+
+@intrinsic
 def sqrt(_: Any, value: Any) -> Any:
     return vector(vector), _lanewise("llvm.sqrt")
 
