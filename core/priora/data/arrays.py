@@ -37,6 +37,13 @@ def grouping_order(index: Ints) -> Ints:
     return packed.astype(np.uint32)
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that cannot be written, as a mapped file cannot. A kernel is then compiled once for both."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def ensure_rows(array: np.ndarray, rows: int) -> np.ndarray:
     """An array with at least this many rows: the same one, or a longer copy whose new rows are zero."""
     if rows <= len(array):

@@ -64,6 +64,14 @@ class FeedbackRules:
         latest = latest[:size]
         return Feedback(events.user_index[latest], events.item_index[latest], values[:size], latest)
 
+    def type_of(self, event_name: str) -> EventType:
+        return self.event_types.get(event_name, EventType())
+
+    def is_positive(self, event_name: str) -> bool:
+        """Whether an event of this name counts in its item's favour."""
+        kind = self.type_of(event_name)
+        return self._trains_on(event_name) and kind.weight > 0 and not kind.dislike
+
     def disliked(self, events: Events) -> Mask:
         return np.array([kind.dislike for kind in self._types(events)], bool)[events.event_index]
 
@@ -96,7 +104,7 @@ class FeedbackRules:
         return self.train_on is None or event_name in self.train_on
 
     def _types(self, events: Events) -> list[EventType]:
-        return [self.event_types.get(name, EventType()) for name in events.event_names]
+        return [self.type_of(name) for name in events.event_names]
 
     def _weights(self, events: Events) -> Floats:
         weights: Floats = np.array([kind.weight for kind in self._types(events)], np.float32)

@@ -105,3 +105,13 @@ class History:
             events = events.take(grouping_order(events.user_index))
         indptr = events.user_index.searchsorted(np.arange(len(snapshot.users) + 1, dtype=np.int32))
         return cls(snapshot.users, snapshot.items, indptr, events)
+
+    def item_numbers(self, trained: Vocabulary) -> Ints:
+        """Each item's index in a catalogue that has the `trained` items first, and then the rest in order."""
+        if np.array_equal(self.items.starts, trained.starts) and np.array_equal(
+            self.items.text, trained.text
+        ):
+            return np.arange(len(trained), dtype=np.int32)
+        index = trained.rows(self.items)
+        index[index < 0] = len(trained) + np.arange(np.count_nonzero(index < 0))
+        return index

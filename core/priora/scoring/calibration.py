@@ -19,3 +19,6 @@ class Calibration:
         if self.knee is not None:
             margins = self.knee * np.arcsinh(margins / self.knee)
         return margins / self.temperature
+
+    def probabilities(self, margins: Floats) -> Floats:
+        return 0.5 + 0.5 * np.tanh(self.log_odds(margins) / 2)

@@ -60,5 +60,4 @@ def preference_margins(
 
 def preferences(model: FactorModel, users: Embeddings, items_a: Embeddings, items_b: Embeddings) -> Floats:
     """The probability that each user prefers a to b."""
-    log_odds = model.calibration.log_odds(preference_margins(model, users, items_a, items_b))
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+    return model.calibration.probabilities(preference_margins(model, users, items_a, items_b))

@@ -1,0 +1,125 @@
+"""A quick estimate of every item's score: the network, made linear around the items that it has scored."""
+
+import math
+
+import numpy as np
+
+from priora.data.arrays import Floats, Ints
+from priora.jit.compiler import atomic_kernel, subroutine
+from priora.scoring.kernels import heap
+from priora.scoring.kernels.features import SUM_SCALES
+from priora.scoring.kernels.logarithm import log
+from priora.scoring.kernels.profile import SUMS, Space
+from priora.scoring.signals.features import ROW
+from priora.scoring.top_k import INELIGIBLE
+
+_TEMPERATURE = 2.0  # an item that scores this much below another has 1/e of its say
+
+
+@atomic_kernel
+def slopes(scores: Floats, activations: Floats, linear: Floats, hidden: Floats, output: Floats) -> Floats:
+    """The score's derivative by each feature, averaged over some items, of which the best count most."""
+    found, shares, highest, in_all = linear.copy(), np.empty_like(scores), -np.inf, 1e-30
+    for score in scores:
+        highest = max(highest, score)
+    for at in range(len(scores)):
+        shares[at] = math.exp((scores[at] - highest) / _TEMPERATURE)
+        in_all += shares[at]
+    for unit in range(len(output)):
+        active = np.float32(0)
+        for at in range(len(scores)):
+            active += shares[at] if activations[unit, at] > 0 else np.float32(0)
+        weight = np.float32(output[unit] * active / in_all)
+        for row in range(len(found)):
+            found[row] += weight * hidden[unit, row]
+    return found
+
+
+@atomic_kernel
+def estimate(
+    weights: Floats,
+    vectors: Floats,
+    context: Floats,
+    met: Ints,
+    sums: Floats,
+    space: Space,
+    codes: Ints,
+    steps: Floats,
+    item_features: Floats,
+    scores: Floats,
+) -> None:
+    """Add `weights` times each item's features to its score, less a constant. Own history is left out.
+
+    `codes` and `steps` are `Taste.directions`.
+    """
+    for row in range(len(item_features)):
+        weight, values = weights[row], item_features[row]
+        for item in range(len(scores)):
+            scores[item] += weight * values[item]
+    for own, usual, gap in (
+        (ROW.popularity, ROW.user_popularity, ROW.popularity_gap),
+        (ROW.age, ROW.user_age, ROW.age_gap),
+    ):
+        weight, values, centre = weights[gap], item_features[own], context[usual - ROW.user_length]
+        for item in range(len(scores)):
+            scores[item] += weight * abs(values[item] - centre)
+    plain, like = np.zeros(len(codes), np.float32), np.zeros(len(codes), np.float32)
+    for column in range(len(steps)):
+        plain[column] = weights[ROW.taste] * vectors[0, column]
+        plain[column] += weights[ROW.appeal] * space.mean_user[column] / space.scales[1]
+        for vector in range(1, len(vectors)):
+            like[column] += weights[ROW.taste + vector] * vectors[vector, column]
+    _add_new(space, plain, like, scores)
+    for column in range(len(steps)):
+        plain[column], like[column] = plain[column] * steps[column], like[column] * steps[column]
+    trained = min(len(space.trained), len(scores))
+    ones, others = np.zeros(trained, np.float32), np.zeros(trained, np.float32)
+    _add_products(codes, plain, like, ones, others)
+    for item in range(trained):
+        scores[item] += ones[item] * space.lengths[item] + others[item]
+    of_sums = weights[ROW.follows_last :]
+    for row in range(len(met)):
+        score = np.float32(0)
+        for column in range(SUMS):
+            score += of_sums[column] * log(np.float32(1) + SUM_SCALES[column] * sums[row, column])
+        scores[np.uint32(met[row])] += score
+
+
+@atomic_kernel
+def take_best(scores: Floats, count: int) -> Ints:
+    """Up to `count` eligible items of the highest scores, lowest first. They become `INELIGIBLE`."""
+    values, items, found = np.empty(count, np.float64), np.empty(count, np.int32), np.empty(count, np.int64)
+    heap.clear(values, items, INELIGIBLE)
+    for item in range(len(scores)):
+        if scores[item] > values[0]:
+            heap.push(values, items, scores[item], item)
+    size = 0
+    for _ in range(count):
+        if items[0] >= 0:
+            found[size], scores[items[0]], size = items[0], INELIGIBLE, size + 1
+        heap.push(values, items, np.inf, -1)
+    return found[:size]
+
+
+@subroutine
+def _add_new(space: Space, plain: Floats, like: Floats, scores: Floats) -> None:
+    """Add the taste of the items that were not trained."""
+    for item in range(len(space.trained), len(scores)):
+        factors, one, other = space.new[item - len(space.trained)], np.float32(0), np.float32(0)
+        for column in range(len(factors)):
+            value = factors[column] - space.centre[column]
+            one, other = one + value * plain[column], other + value * like[column]
+        scores[item] += one + other / space.lengths[item]
+
+
+@subroutine
+def _add_products(codes: Ints, plain: Floats, like: Floats, ones: Floats, others: Floats) -> None:
+    """Multiply each column of `codes` by both vectors. Taking four rows at once saves stores."""
+    for row in range(0, len(codes), 4):
+        a, b, c, d = codes[row], codes[row + 1], codes[row + 2], codes[row + 3]
+        p0, p1, p2, p3 = plain[row], plain[row + 1], plain[row + 2], plain[row + 3]
+        l0, l1, l2, l3 = like[row], like[row + 1], like[row + 2], like[row + 3]
+        for item in range(len(ones)):
+            w, x, y, z = np.float32(a[item]), np.float32(b[item]), np.float32(c[item]), np.float32(d[item])
+            ones[item] += p0 * w + p1 * x + p2 * y + p3 * z
+            others[item] += l0 * w + l1 * x + l2 * y + l3 * z

@@ -1,0 +1,95 @@
+"""All of a ranker's signals together: from a user's events to candidates, features and scores.
+
+The service feeds them from the log, and training from a replay. Importing this module loads Numba.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from priora.data.arrays import Floats, Ints, ensure_rows, read_only
+from priora.scoring.factor_model import FactorModel
+from priora.scoring.kernels import estimates, features, network, profile, proposals
+from priora.scoring.ranker import Network, SavedNeighbours
+from priora.scoring.signals.activity import OwnEvents
+from priora.scoring.signals.features import FEATURES, ROW
+from priora.scoring.signals.neighbours import Neighbours
+from priora.scoring.signals.taste import Taste
+from priora.scoring.signals.trends import Trends
+
+
+class Profile(NamedTuple):
+    """What the features need to know about one user at one moment, whatever the item."""
+
+    events: OwnEvents  # in time order
+    vectors: Floats
+    context: Floats
+    neighbours: Ints
+    sums: Floats
+
+
+class Signals:
+    """The state of the signals. It covers the items below the size given to `reserve`."""
+
+    def __init__(self, model: FactorModel, neighbours: SavedNeighbours, trends: Trends) -> None:
+        self.trends, self.neighbours, self.taste = trends, Neighbours(neighbours), Taste(model)
+        self._slots = np.zeros(1, np.int32)  # the kernels' scratch, which they use under the GIL
+
+    def reserve(self, size: int) -> None:
+        for part in (self.trends, self.neighbours, self.taste):
+            part.reserve(size)
+        self._slots = ensure_rows(self._slots, size)
+
+    def profile(self, events: OwnEvents, factors: Floats, is_trained: bool, size: int) -> Profile:
+        """A user's profile over the first `size` items, from their events and their lasting `factors`."""
+        events = OwnEvents(*profile.select(*events, events.times.argsort(kind="stable"), self._slots[:size]))
+        state = self.taste.space, self.neighbours.table, self.trends.counts, self.trends.now
+        return Profile(events, *profile.summarise(*events, factors, is_trained, *state, self._slots[:size]))
+
+    def propose(self, user: Profile, scores: Floats, given: Ints, each: int) -> Ints:
+        """The `given` items and the best `each` of every signal, of those whose score is not `INELIGIBLE`."""
+        known = *user.events[:2], user.neighbours, user.sums, self.trends.counts, self.trends.now
+        return proposals.propose(scores, given, *known, each, self._slots)
+
+    def features(self, user: Profile, items: Ints) -> Floats:
+        """The features, (FEATURES, items), of distinct items. An item of -1 is one that is unknown."""
+        own, state = user.events, (self.taste.space, self.trends.counts, self.trends.now)
+        return features.describe(items, own.items, own.roles, own.times, *user[1:], *state, self._slots)
+
+    def estimate(self, user: Profile, weights: Floats, scores: Floats) -> None:
+        """Add a weighted sum of each item's features to its score, far faster than `features` could."""
+        cache, size = self.trends.cache, len(scores)
+        if (of_items := cache.get("features")) is None or of_items.shape[1] < size:
+            state = len(self.taste.space.trained), self.trends.counts, self.trends.now
+            of_items = features.describe_catalogue(np.arange(size), *state)
+            cache["features"] = of_items
+        estimates.estimate(weights, *user[1:], self.taste.space, *self.taste.directions, of_items, scores)
+
+    take_best = staticmethod(estimates.take_best)
+
+
+class Scorer:
+    """A network, laid out for its kernel. A feature that it does not name counts for nothing."""
+
+    def __init__(self, saved: Network) -> None:
+        rows = [getattr(ROW, name) for name in saved.features]
+
+        def by_feature(values: Floats) -> Floats:
+            spread = np.zeros((*values.shape[:-1], len(FEATURES)), np.float32)
+            spread[..., rows] = values
+            return spread
+
+        bounds = by_feature(np.stack([saved.lows, saved.highs, saved.means]))
+        self.means: Floats = bounds[2]
+        weights = by_feature(saved.linear), by_feature(saved.hidden)
+        self._arrays = bounds, *weights, read_only(saved.biases), read_only(saved.output)
+
+    def __call__(self, values: Floats) -> Floats:
+        """The score of each column of features."""
+        return network.score(values, *self._arrays)[0]
+
+    def with_slopes(self, values: Floats) -> tuple[Floats, Floats]:
+        """The scores, and a weight for each feature that imitates the network near the best of them."""
+        _, linear, hidden, _, output = self._arrays
+        scores, activations = network.score(values, *self._arrays)
+        return scores, estimates.slopes(scores, activations, linear, hidden, output)

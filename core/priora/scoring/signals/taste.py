@@ -1,0 +1,83 @@
+"""The factor model as a signal: where each item lies among the others, on one scale for any algorithm."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from priora.data.arrays import Floats, Ints, ensure_rows, read_only
+from priora.scoring.factor_model import FactorModel
+from priora.scoring.kernels.profile import Space
+
+_SAMPLE = 4_096
+_RIDGE = 1.0  # as a share of the mean variance
+_SHORTEST = 0.3  # an item this near the centre has little direction
+_TINY = 1e-12
+
+
+class Taste:
+    """The items' factors. Those of an item that was not trained come from its tags alone."""
+
+    def __init__(self, model: FactorModel) -> None:
+        self._model, users, items = model, model.users, model.items
+        covariance = items.covariance.astype(np.float64)
+        latent = covariance * model.latent_columns * model.latent_columns[:, None]
+        metric = np.linalg.inv(latent + (_RIDGE * latent.diagonal().mean() + _TINY) * np.eye(len(latent)))
+        metric *= (
+            model.latent_columns * model.latent_columns[:, None] / max(float(np.vdot(metric, latent)), _TINY)
+        )
+        variances = np.vdot(users.covariance, covariance), users.centre @ covariance @ users.centre
+        scales = np.sqrt(np.maximum(variances, _TINY)).astype(np.float32)
+        none = np.empty((0, len(metric)), np.float32)
+        self.space = Space(
+            read_only(items.factors),
+            none,
+            none[:, 0],
+            items.centre,
+            metric.astype(np.float32),
+            users.centre,
+            scales,
+        )
+        blocks = np.array_split(items.factors, len(items.factors) // _SAMPLE + 1)
+        self.space = self.space._replace(lengths=np.concatenate([self._lengths(block) for block in blocks]))
+
+    @cached_property
+    def directions(self) -> tuple[Ints, Floats]:
+        """The trained items' directions from the centre, in a quarter of the memory and so faster to read.
+
+        They are int8 codes, (width rounded up to four, items), and the size of one step in each row.
+        """
+        space = self.space
+        directions = (space.trained - space.centre) / space.lengths[: len(space.trained), None]
+        steps = np.abs(directions).max(axis=0, initial=_TINY) / 127
+        codes = np.zeros((-(-len(steps) // 4) * 4, len(directions)), np.int8)
+        codes[: len(steps)] = np.rint(directions / steps).T
+        return codes, steps
+
+    def reserve(self, size: int) -> None:
+        """Make room for this many items in all. Those added lie at the centre."""
+        space = self.space
+        if size > (known := len(space.lengths)):
+            lengths = ensure_rows(space.lengths, size)
+            new = np.concatenate([space.new, np.tile(space.centre, (len(lengths) - known, 1))])
+            lengths[known:] = _SHORTEST
+            self.space = space._replace(new=new, lengths=lengths)
+
+    def set_tags(self, index: int, tags: Iterable[str]) -> None:
+        """Place an item that was not trained."""
+        space, prior = self.space, self._model.items.prior
+        factors = space.centre[None] if (mean := prior.mean(tags)) is prior.base else mean.factors
+        space.new[index - len(space.trained)], space.lengths[index] = factors[0], self._lengths(factors)[0]
+
+    def of_user(self, row: int | None, tags: Iterable[str]) -> Floats:
+        """A user's lasting factors: as trained, or else the mean user's, moved by their tags."""
+        users = self._model.users
+        if row is not None:
+            return np.array(users.factors[row])
+        moved: Floats = users.centre + (users.prior.mean(tags).factors - users.prior.base.factors)[0]
+        return moved
+
+    def _lengths(self, factors: Floats) -> Floats:
+        centred = factors - self.space.centre
+        lengths: Floats = np.sqrt(np.vecdot(centred @ self.space.metric, centred) + _SHORTEST**2)
+        return lengths
