@@ -7,6 +7,7 @@ from typing import Any
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import History
 from priora.scoring.factor_model import FactorModel
+from priora.scoring.ranker import Ranker
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,3 +21,4 @@ class Artifact:
     position: int = 0  # the model has seen the log up to here; 0 if it was not trained on a log
     config: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, Any] = field(default_factory=dict)
+    ranker: Ranker | None = None

@@ -5,18 +5,18 @@ import os
 import shutil
 from pathlib import Path
 
-from priora.artifacts import format_1
+from priora.artifacts import format_1, format_2
 from priora.artifacts.artifact import Artifact
 from priora.errors import BrokenModel
 
 MANIFEST = "manifest.json"
-FORMATS = {1: format_1.ARTIFACT}
-"""The schema of each format version. All are read, and the newest is written."""
+FORMATS = {1: format_1.ARTIFACT, 2: format_2.ARTIFACT}
+"""The schema of each format version. All are read, and the oldest that holds the model is written."""
 
 
 def save_artifact(artifact: Artifact, directory: Path) -> None:
     """Create `directory` whole or not at all."""
-    unfinished, version = _unfinished(directory), max(FORMATS)
+    unfinished, version = _unfinished(directory), 2 if artifact.ranker else 1
     unfinished.mkdir(parents=True)
     try:
         manifest = {"format_version": version, "artifact": FORMATS[version].write(artifact, unfinished, "")}

@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 from priora import clock
 from priora.data.feedback import EventType
 
+RankerChoice = Literal["auto", "on", "off"]
+
 
 class Section(BaseModel):
     """A table of priora.toml. An unknown key is an error."""
@@ -32,6 +34,7 @@ class ModelSettings(Section):
     settings: dict[str, Any] = Field(default_factory=dict)
     events: list[str] | None = Field(None, min_length=1)
     warm_start: bool = False
+    ranker: RankerChoice | None = None
     min_rating: float | None = None
     half_life_days: float | None = Field(None, gt=0)
 
