@@ -2,6 +2,7 @@ import json
 import math
 import shutil
 from collections import Counter
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -36,10 +37,16 @@ def unpack(release, deployment, folder):
 
 
 def most_popular(interactions):
-    """The newcomer's popularity scores by brute force: the first release still counted an erased user."""
-    pairs = {(row["user_id"], row["item_id"]) for row in interactions}
-    pairs -= {(row["user_id"], row["item_id"]) for row in interactions if row["event"] == "no"}
-    users = Counter(item for _, item in pairs if item not in ("i3", "i4"))  # hidden, and seen
+    """The newcomer's popularity scores by brute force.
+
+    The first release still counted an erased user, and left the half-life of ten years out of popularity.
+    """
+    liked = sorted((row for row in interactions if row["event"] != "no"), key=lambda row: row["timestamp"])
+    times = {(row["user_id"], row["item_id"]): datetime.fromisoformat(row["timestamp"]) for row in liked}
+    users, now = Counter(), max(times.values())
+    for (_, item), time in times.items():
+        if item not in ("i3", "i4"):  # hidden, and seen
+            users[item] += 0.5 ** ((now - time) / timedelta(days=3650))
     return [{"score": math.log1p(count)} for _, count in users.most_common(5)]
 
 

@@ -5,6 +5,8 @@ from typing import Any, Literal
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
+from priora.scoring.signals.features import Signal
+
 Source = Literal["model", "fold-in", "profile", "popular"]
 Rule = Literal[
     "unknown", "deleted", "hidden", "expired", "disliked", "seen", "exclude", "exclude_tag", "tag", "any_tag"
@@ -23,6 +25,12 @@ class Answer(TypedDict):
     """The version that answered, or null while there is none."""
     source: Source
     """Where the embedding of the user or item came from: training, interactions since, tags, or nothing."""
+
+
+@documented()
+class UserAnswer(Answer):
+    ranked: bool
+    """Whether it comes from the ranker, which weighs the live signals with the factors."""
 
 
 @documented()
@@ -47,7 +55,7 @@ class Recommended(Scored):
 
 
 @documented()
-class Recommendations(Answer):
+class Recommendations(UserAnswer):
     user_id: str | None
     items: list[Recommended]
     next_cursor: str | None
@@ -66,6 +74,8 @@ class BatchResult(TypedDict):
 @documented()
 class Batch(TypedDict):
     model_version: int | None
+    ranked: bool
+    """Whether the ranker ordered the lists."""
     results: list[BatchResult]
     """In the order asked."""
 
@@ -79,7 +89,7 @@ class Prediction(Scored):
 
 
 @documented()
-class Predictions(Answer):
+class Predictions(UserAnswer):
     user_id: str
     predictions: list[Prediction]
     """In the order asked."""
@@ -88,13 +98,14 @@ class Predictions(Answer):
 @documented(
     model_version=3,
     source="model",
+    ranked=True,
     user_id="ada",
     item_a="job-7",
     item_b="job-9",
     probability=0.8,
     known=True,
 )
-class Preference(Answer):
+class Preference(UserAnswer):
     user_id: str
     item_a: str
     item_b: str
@@ -141,14 +152,23 @@ class Influence(TypedDict):
     """How much lower the score would be if the user had never met this item."""
 
 
+@documented(signal="trending", effect=1.2)
+class SignalEffect(TypedDict):
+    signal: Signal
+    effect: float
+    """How much lower the ranker's score would be if this signal were as for an average candidate."""
+
+
 @documented()
-class Explanation(Answer):
+class Explanation(UserAnswer):
     user_id: str
     item_id: str
     title: str | None
     score: float | None
     rank: int | None
-    """Its place, from 1, in the user's list under the `best` strategy. Null if a rule removed it."""
+    """Its place, from 1, in the user's list under the strategy asked for. Null if a rule removed it."""
     removed_by: Rule | None
     history: list[Influence]
     """The past interactions that raise its score the most."""
+    signals: list[SignalEffect]
+    """Under a ranker, what each signal adds to its score, the most first."""

@@ -29,13 +29,21 @@ def find_candidates(
     model: ServingModel, user: UserState, eligibility: Eligibility, options: ListOptions
 ) -> Candidates:
     """One user's candidates. In a large catalogue, most items are never scored."""
-    bounds, excluded = model.items.bounds, user.excluded(options.include_seen)
-    if bounds is None or user.source == "popular" or options.strategy != "best":
-        return select(model, eligibility.mask(model.scores(user, eligibility.size), excluded), options)
+    wanted = None if options.uses_posterior else options.pool_size
+    scores, best = eligible_scores(model, user, eligibility, options.include_seen, wanted)
+    return select(model, scores, options, best)
+
+
+def eligible_scores(
+    model: ServingModel, user: UserState, eligibility: Eligibility, include_seen: bool, wanted: int | None
+) -> tuple[Floats, Ints | None]:
+    """A user's scores, or `INELIGIBLE`. If the `wanted` best trained items come too, the others may be 0."""
+    bounds, excluded = model.items.bounds, user.excluded(include_seen)
+    if bounds is None or user.source == "popular" or wanted is None:
+        return eligibility.mask(model.scores(user, eligibility.size), excluded), None
     vector, trained, scores = user.embedding.factors[0], model.catalogue.n_trained, _zeros(eligibility)
     scores[trained:] = model.items.new_scores(vector, eligibility.size)
-    best = bounds.top_k(eligibility.mask(scores, excluded)[:trained], vector, options.pool_size)
-    return select(model, scores, options, np.sort(best))
+    return scores, np.sort(bounds.top_k(eligibility.mask(scores, excluded)[:trained], vector, wanted))
 
 
 def find_candidates_for_many(
@@ -43,7 +51,7 @@ def find_candidates_for_many(
 ) -> Iterator[tuple[UserState, Candidates]]:
     """The batch form of `find_candidates`, with one matrix product for many users."""
     users, bounds = map(model.users.get, user_ids), model.items.bounds
-    if bounds is None or len(user_ids) < _USERS_WORTH_PRUNING or options.strategy != "best":
+    if bounds is None or len(user_ids) < _USERS_WORTH_PRUNING or options.uses_posterior:
         return _from_whole_catalogue(model, users, eligibility, options)
     return _from_head(model, bounds, users, eligibility, options)
 
@@ -63,14 +71,22 @@ def score_blocks(
 
 def select(model: ServingModel, scores: Floats, options: ListOptions, best: Ints | None = None) -> Candidates:
     """The candidates among one user's scores. `best`, if given, must include the best trained items."""
-    trained = model.catalogue.n_trained
-    if options.strategy != "best":  # the other strategies may prefer an item with any score
+    if options.uses_posterior:
         items = (scores != INELIGIBLE).nonzero()[0]
-        return Candidates(items, scores[items])
-    best = shortlist(scores[:trained], options.pool_size) if best is None else best
-    if len(scores) > trained:
-        best = np.concatenate([best, trained + shortlist(scores[trained:], options.pool_size)])
-    return Candidates(best, scores[best])
+    else:
+        items = shortlisted(model, scores, options.pool_size, best)
+    return Candidates(items, scores[items])
+
+
+def shortlisted(model: ServingModel, scores: Floats, wanted: int, best: Ints | None = None) -> Ints:
+    """A few ascending items that include the `wanted` best trained ones and the `wanted` best new ones."""
+    trained = model.catalogue.n_trained
+    best = shortlist(scores[:trained], wanted) if best is None else best
+    return (
+        np.concatenate([best, trained + shortlist(scores[trained:], wanted)])
+        if len(scores) > trained
+        else best
+    )
 
 
 def _from_whole_catalogue(

@@ -53,6 +53,12 @@ class Eligibility:
             scores[self._failing] = INELIGIBLE
         return scores
 
+    def leave_out(self, items: Ints) -> None:
+        """Make more items ineligible."""
+        if self._failing is None:
+            self._failing = np.zeros(self.size, bool)
+        self._failing[items] = True
+
     def rule_against(self, item_id: str) -> Rule | None:
         """The first rule that keeps an item off the list, whoever the user is."""
         catalogue = self._catalogue

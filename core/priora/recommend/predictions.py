@@ -5,6 +5,7 @@ import numpy as np
 from priora.data.arrays import Floats, Ints
 from priora.recommend.answers import Prediction, Predictions, Preference
 from priora.recommend.queries import PredictionQuery, PreferenceQuery
+from priora.recommend.ranking import RankedUser, is_ranked
 from priora.recommend.state.serving_model import ServingModel
 from priora.recommend.state.user_states import UserState
 from priora.scoring import prediction
@@ -15,11 +16,15 @@ _ITEMS_AT_ONCE = 1_000
 def predict(model: ServingModel, query: PredictionQuery) -> Predictions:
     user, catalogue = model.users.get(query.user_id), model.catalogue
     predictions: list[Prediction] = []
+    ranked = RankedUser(model, query.user_id, catalogue.size) if is_ranked(model) else None
     for start in range(0, len(query.item_ids), _ITEMS_AT_ONCE):
         item_ids = query.item_ids[start : start + _ITEMS_AT_ONCE]
         found = [catalogue.find(item_id) for item_id in item_ids]
         index = _or_unknown(found)
-        scores = prediction.scores(user.embedding, model.item_embeddings(index))
+        if ranked:
+            scores = ranked.scores_of_any(index)
+        else:
+            scores = prediction.scores(user.embedding, model.item_embeddings(index))
         lower, upper = intervals(model, user, index, scores, query.level)
         predictions += [
             {
@@ -37,6 +42,7 @@ def predict(model: ServingModel, query: PredictionQuery) -> Predictions:
         "user_id": query.user_id,
         "model_version": model.version,
         "source": user.source,
+        "ranked": ranked is not None,
         "predictions": predictions,
     }
 
@@ -44,14 +50,20 @@ def predict(model: ServingModel, query: PredictionQuery) -> Predictions:
 def compare(model: ServingModel, query: PreferenceQuery) -> Preference:
     user = model.users.get(query.user_id)
     found = [model.catalogue.find(item_id) for item_id in (query.item_a, query.item_b)]
-    a, b = (model.item_embeddings(_or_unknown([index])) for index in found)
+    if (ranker := model.signals.ranker) and is_ranked(model):
+        scores = RankedUser(model, query.user_id, model.catalogue.size).scores_of_any(_or_unknown(found))
+        probabilities = ranker.calibration.probabilities(scores[:1].astype(np.float64) - scores[1:])
+    else:
+        a, b = (model.item_embeddings(_or_unknown([index])) for index in found)
+        probabilities = prediction.preferences(model.factor_model, user.embedding, a, b)
     return {
         "user_id": query.user_id,
         "item_a": query.item_a,
         "item_b": query.item_b,
         "model_version": model.version,
         "source": user.source,
-        "probability": float(prediction.preferences(model.factor_model, user.embedding, a, b)[0]),
+        "ranked": is_ranked(model),
+        "probability": float(probabilities[0]),
         "known": all(_is_known(model, user, index) for index in found),
     }
 

@@ -17,7 +17,7 @@ Ids = Annotated[list[Id], Field(max_length=MAX_LIST)]
 Position = Annotated[int, Field(ge=0, le=2**53)]
 Length = Annotated[int, Field(ge=1, le=MAX_K, description="How many to return.")]
 Level = Annotated[float, Field(gt=0, lt=1, description="The probability between `lower` and `upper`.")]
-Strategy = Literal["best", "cautious", "explore"]
+Strategy = Literal["best", "next", "factors", "trending", "cautious", "explore"]
 
 
 def example(**fields: Any) -> ConfigDict:
@@ -48,8 +48,9 @@ class ListOptions(PersonalFilters):
     k: Length = 10
     strategy: Strategy = Field(
         "best",
-        description="`best` orders by `score`. Under a Bayesian model, `cautious` orders by `lower` and "
-        "`explore` by a draw from the posterior.",
+        description="`best` orders by `score`, `next` by what the user is likeliest to take up next, "
+        "`factors` by the factor model alone, and `trending` by what many are taking up now. Under a "
+        "Bayesian model, `cautious` orders by `lower` and `explore` by a draw from the posterior.",
     )
     seed: Position | None = Field(None, description="Makes `explore` repeatable.")
     level: Level = DEFAULT_LEVEL
@@ -57,6 +58,11 @@ class ListOptions(PersonalFilters):
     new_item_share: float | None = Field(
         None, ge=0, le=1, description="The share of the list kept for new items. By default, the setting."
     )
+
+    @property
+    def uses_posterior(self) -> bool:
+        """Whether the strategy may prefer an item with any score."""
+        return self.strategy in ("cautious", "explore")
 
     @property
     def pool_size(self) -> int:
@@ -143,3 +149,4 @@ class AudienceQuery(Query):
 class ExplanationQuery(PersonalFilters):
     user_id: Id
     item_id: Id
+    strategy: Literal["best", "next", "factors"] = Field("best", description="The list to explain.")

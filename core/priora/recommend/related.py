@@ -23,7 +23,7 @@ def similar_items(model: ServingModel, query: SimilarQuery) -> SimilarItems:
     index, eligibility = _find(model, query.item_id), Eligibility(catalogue, query)
     source = factors.source(index) if factors.directions(np.array([index])).any() else "popular"
     if source == "popular":
-        scores = catalogue.popularity[: eligibility.size].copy()
+        scores = model.popularity(eligibility.size)
     else:
         scores = factors.similarities(index, eligibility.size)
     items = shortlist(eligibility.mask(scores, np.array([index])), query.k)

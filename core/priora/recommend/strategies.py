@@ -29,7 +29,7 @@ def apply_strategy(
 ) -> ScoredCandidates:
     """Give each candidate its sort key: its score, the lower end of its interval, or a posterior draw."""
     keys = candidates.scores
-    if options.strategy != "best" and model.catalogue.n_trained:
+    if options.uses_posterior and model.catalogue.n_trained:
         if not model.items.is_bayesian:
             raise InvalidInput(f"strategy: {options.strategy} needs a Bayesian model, such as bpmf or pmf")
         if user.source != "popular":

@@ -73,5 +73,6 @@ async def explain(worker: WorkerDep, query: InQuery[queries.ExplanationQuery]) -
 def _batch_response(batch: answers.Batch) -> Response:
     """A batch as JSON, made result by result: one long call would hold the GIL against other requests."""
     results = b",".join([to_json(result) for result in batch["results"]])
-    body = b'{"model_version":%b,"results":[%b]}' % (to_json(batch["model_version"]), results)
+    others = to_json({key: value for key, value in batch.items() if key != "results"})
+    body = b'%b,"results":[%b]}' % (others[:-1], results)
     return Response(body, media_type="application/json")

@@ -11,6 +11,7 @@ from priora.artifacts.artifact import Artifact
 from priora.data.arrays import Floats, Ints, Mask, take_groups
 from priora.data.feedback import EventType, Feedback
 from priora.data.interactions import Events
+from priora.data.pair_filter import PairFilter
 from priora.recommend.state.item_catalogue import ItemCatalogue
 from priora.recommend.state.recent import RecentInteractions
 from priora.scoring.dislikes import USES_DISLIKES, can_avoid_dislikes
@@ -46,14 +47,47 @@ class Histories:
         saved = self.saved_events(user_id)
         if deleted := self.deleted_items.get(user_id):
             saved = saved.take(~np.isin(saved.item_index, list(deleted)))
-        events = Events.concatenate([saved, self.recent.events(self.recent.rows_of([user_id]))])
-        events.user_index[:] = 0
-        kept = ~self._catalogue.retired[events.item_index]
-        return UserHistory(events if kept.all() else events.take(kept), int(kept[: len(saved)].sum()))
+        events = saved
+        if self.recent.length(user_id):
+            events = Events.concatenate([saved, self.recent.events(self.recent.rows_of([user_id]))])
+            events.user_index[:] = 0
+        if not np.count_nonzero(retired := self._catalogue.retired.take(events.item_index)):
+            return UserHistory(events, len(saved))
+        return UserHistory(events.take(~retired), len(saved) - int(retired[: len(saved)].sum()))
+
+    def of_several(self, user_ids: Sequence[str], before_row: int) -> tuple[Events, Ints]:
+        """These users' events up to a recent row, one user after another; and each one's recent row, or -1.
+
+        A user's index is their row in the saved history, and past those rows if they have none.
+        """
+        rows = self.recent.rows_of(user_ids)
+        rows = rows[rows < before_row]
+        events = self._events_of(user_ids, rows)
+        rows = np.concatenate([np.full(len(events) - len(rows), -1, rows.dtype), rows])
+        numbers, saved = (
+            np.array([*map(self.recent.user_number, user_ids)], np.int32),
+            self.saved.users.rows(user_ids),
+        )
+        index = np.empty(len(self.recent.user_ids), np.int32)
+        index[numbers] = np.where(saved >= 0, saved, len(self.saved.users) + numbers)
+        events = replace(events, user_index=index.take(events.user_index))
+        order = events.user_index.argsort(kind="stable")
+        return events.take(order), rows[order]
+
+    def is_undeleted(self, user_rows: Ints, items: Ints) -> Mask:
+        """Which saved events, given by their user's row and their item's catalogue index, still count."""
+        kept, row_of = ~np.isin(user_rows, self.saved.users.rows(self.erased)), self.saved.users.row
+        deleted = ((row_of(user_id), own) for user_id, own in self.deleted_items.items())
+        if lost := [row << 32 | item for row, own in deleted if row is not None for item in own]:
+            kept &= ~np.isin(user_rows.astype(np.int64) << 32 | items, lost)
+        return kept
 
     def saved_events(self, user_id: str) -> Events:
-        events = self.saved.events.take(self._saved_rows(user_id))
-        return replace(events, item_index=self.catalogue_index.take(events.item_index))
+        """A user's saved events, all with user index 0."""
+        events, rows = self.saved.events, self._saved_rows(user_id)
+        items = self.catalogue_index.take(events.item_index[rows])
+        others = events.event_index[rows], events.rating[rows], events.timestamp[rows], events.event_names
+        return Events(np.zeros(len(items), np.int32), items, *others)
 
     def saved_items(self, user_id: str) -> Ints:
         """The items of `saved_events`, at a fraction of the cost."""
@@ -111,7 +145,7 @@ class Histories:
             some = user_ids[start : start + _USERS_AT_ONCE]
             rows = self.recent.rows_of(some)
             earlier, new = rows[rows < first_new_row], self.recent.events(rows[rows >= first_new_row])
-            touched = _PairFilter(new.user_index, new.item_index)
+            touched = PairFilter(new.user_index, new.item_index)
             earlier = earlier[touched.contains(*self.recent.pairs(earlier))]
             before = self._events_of(some, earlier, touched)
             self._recount(before, Events.concatenate([before, new]))
@@ -139,7 +173,7 @@ class Histories:
         self._catalogue.update_popularity(lost, self.feedback(after).item_index)
 
     def _events_of(
-        self, user_ids: Sequence[str], recent_rows: Ints, pairs: "_PairFilter | None" = None
+        self, user_ids: Sequence[str], recent_rows: Ints, pairs: PairFilter | None = None
     ) -> Events:
         """These users' saved events, on some pairs or on all, and then some recent rows."""
         user_ids = [user_id for user_id in user_ids if user_id not in self.erased]
@@ -156,7 +190,7 @@ class Histories:
 
     def _saved_rows(self, user_id: str) -> slice:
         row = None if user_id in self.erased else self.saved.users.row(user_id)
-        return slice(0, 0) if row is None else slice(self.saved.indptr[row], self.saved.indptr[row + 1])
+        return slice(0, 0) if row is None else slice(*self.saved.indptr[row : row + 2].tolist())
 
     @cached_property
     def _rating_limits(self) -> Floats:
@@ -165,22 +199,8 @@ class Histories:
         return np.array([2 * low - high, 2 * high - low], np.float32)
 
 
-class _PairFilter:
-    """A hashed set of (user, item) pairs. It lets a few others through, and costs less than an exact one."""
-
-    def __init__(self, users: Ints, items: Ints) -> None:
-        self._slots = np.zeros(1 << min(len(users).bit_length() + 10, 24), bool)
-        self._slots[self._slot(users, items)] = True
-
-    def contains(self, users: Ints, items: Ints) -> Mask:
-        return self._slots.take(self._slot(users, items))
-
-    def _slot(self, users: Ints, items: Ints) -> Ints:
-        return (users * 1_000_003 + items) & (len(self._slots) - 1)
-
-
 def _catalogue_index(artifact: Artifact, catalogue: ItemCatalogue) -> Ints:
-    saved, trained = artifact.history.items, artifact.model.items.ids
-    if np.array_equal(saved.starts, trained.starts) and np.array_equal(saved.text, trained.text):
-        return np.arange(len(saved), dtype=np.int32)
-    return np.fromiter((catalogue.add(saved[row]) for row in range(len(saved))), np.int32, len(saved))
+    index = artifact.history.item_numbers(artifact.model.items.ids)
+    for row in (index >= catalogue.n_trained).nonzero()[0].tolist():
+        catalogue.add(artifact.history.items[row])
+    return index

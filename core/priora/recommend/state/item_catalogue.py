@@ -109,6 +109,10 @@ class ItemCatalogue:
         """The positions of the k highest `keys`, one for each of the ascending `items`, best first."""
         if not len(items) or items[-1] < self.n_trained:
             return top_k(keys, k) if len(keys) > _FEW else (-keys).argsort(kind="stable")[:k]
+        if k < len(keys) <= _FEW:
+            best = keys[order := (-keys).argsort()[: k + 1]].tolist()
+            if len(set(best)) > k:  # no tie needs breaking
+                return order[:k]
         near = shortlist(keys, k)
         return near[np.lexsort((self.tie_breakers(items[near]), -keys[near]))[:k]]
 

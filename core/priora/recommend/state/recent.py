@@ -81,6 +81,9 @@ class RecentInteractions:
     def between(self, start: int, stop: int) -> Events:
         return self.events(start + (~self._rows["deleted"][start:stop]).nonzero()[0])
 
+    def users_between(self, start: int, stop: int) -> list[str]:
+        return [self.user_ids[number] for number in set(self._rows["user"][start:stop].tolist())]
+
     def of_new_item(self, item_index: int, at_most: int) -> Events:
         """The first events on an item that the model was not trained on."""
         return self.events(self._undeleted([self._by_item.get(item_index, b"")])[:at_most])

@@ -14,7 +14,9 @@ from priora.data.vocabulary import Vocabulary
 from priora.recommend.state.histories import Histories
 from priora.recommend.state.item_catalogue import ItemCatalogue
 from priora.recommend.state.item_factors import ItemFactors
+from priora.recommend.state.live_signals import LiveSignals
 from priora.recommend.state.user_states import UserState, UserStates
+from priora.scoring import prediction
 from priora.scoring.embeddings import Embeddings, Observations
 from priora.scoring.factor_model import FactorModel, Side
 
@@ -38,6 +40,7 @@ class ServingModel:
         self.items = ItemFactors(artifact.model)
         self.histories = Histories(artifact, self.catalogue)
         self.users = UserStates(artifact.model, rules, self.catalogue, self.items, self.histories)
+        self.signals = LiveSignals(artifact, rules.half_life_days, self.catalogue, self.histories)
         self._items_in_saved_history = self.catalogue.size
         self._settled: set[int] = set()  # new items that have had all the events that they are folded in from
         for index in range(self.catalogue.n_trained, self.catalogue.size):
@@ -46,21 +49,34 @@ class ServingModel:
     def scores(self, user: UserState, size: int) -> Floats:
         """A user's score for each of the first `size` items. The caller may overwrite them."""
         if user.source == "popular":
-            return self.catalogue.popularity[:size].copy()
+            return self.popularity(size)
         return self.items.scores(user.embedding.factors[0], size)
+
+    def scores_of(self, user: UserState, items: Ints) -> Floats:
+        """As `scores`, of a few items."""
+        if user.source == "popular":
+            return self.popularity(self.catalogue.size)[items]
+        return prediction.scores(user.embedding, self.items.embeddings(items))
+
+    def popularity(self, size: int) -> Floats:
+        """log(1 + users) of the first `size` items, with older users fading under a half-life."""
+        if self.rules.half_life_days:
+            return self.signals.trends().popularity(size)
+        return self.catalogue.popularity[:size].copy()
 
     def item_embeddings(self, index: Ints) -> Embeddings:
         """As `ItemFactors.embeddings`. Before any training, an item's one factor is its popularity."""
         if self.catalogue.n_trained:
             return self.items.embeddings(index)
         factors = np.zeros((len(index), 1), np.float32)
-        factors[index >= 0, 0] = self.catalogue.popularity[index[index >= 0]]
+        factors[index >= 0, 0] = self.popularity(self.catalogue.size)[index[index >= 0]]
         return Embeddings(factors)
 
     def load_catalogue(self, items: Iterable[Item], users: Iterable[User]) -> None:
         """Load the items and users stored up to the model's position. There may be millions."""
         for index in map(self.catalogue.put, items):
             if index is not None:
+                self.signals.reserve(index + 1)
                 self._refresh_item(index)
         for user in users:
             self.users.set_tags(user.user_id, user.tags)
@@ -71,14 +87,17 @@ class ServingModel:
         deleted_items = [d.item_id for d in changes.deletions if d.user_id is None and d.item_id]
         for item_id in deleted_items:
             catalogue.retire(item_id)
-        self.items.reserve(catalogue.size + len(changes.items) + len(changes.item_ids))
+        for part in (self.items, self.signals):
+            part.reserve(catalogue.size + len(changes.items) + len(changes.item_ids))
         changed_items = {index for index in map(catalogue.put, changes.items) if index is not None}
         met = [catalogue.add(item_id) for item_id in changes.item_ids]
         # Adding before deleting, a reader never finds a pair unseen whose surviving events are on their way.
         first_new_row = self.histories.recent.size
         self.histories.append(changes.events, changes.user_ids, np.array(met, np.int32))
         deletions = [(d.user_id, self._deleted_item(d.item_id)) for d in changes.deletions if d.user_id]
-        changed_items |= self.histories.delete(deletions, first_new_row)
+        if deletions:
+            with self.signals.recounting({user_id for user_id, _ in deletions}):
+                changed_items |= self.histories.delete(deletions, first_new_row)
         changed_items |= {index for index in met if index >= catalogue.n_trained} - self._settled
         for index in changed_items:
             self._refresh_item(index)
@@ -89,6 +108,7 @@ class ServingModel:
             self.users.mark_changed(user_id)
         if deleted_items:
             self.users.clear_cache()
+        self.signals.publish()
         self.position = changes.position
 
     def _deleted_item(self, item_id: str | None) -> int | None:
@@ -103,7 +123,9 @@ class ServingModel:
         if index >= self.catalogue.n_trained:
             limit = _EVENTS_TO_FOLD_IN if self.factor_model.items.rule else 1
             events = self.histories.recent.of_new_item(index, limit)
-            self.items.fold_in(index, self.catalogue.records.tags(index), self._observations(index, events))
+            tags = self.catalogue.records.tags(index)
+            self.items.fold_in(index, tags, self._observations(index, events))
+            self.signals.set_tags(index, tags)
             (self._settled.add if len(events) == limit else self._settled.discard)(index)
             has_events |= len(events) > 0
         self.catalogue.set_availability(index, has_events)

@@ -15,7 +15,7 @@ from priora.data.interactions import Events
 from priora.data.vocabulary import encode_ids
 from priora.recommend.answers import Source
 from priora.recommend.queries import Liked, SessionEvent
-from priora.recommend.state.histories import Histories
+from priora.recommend.state.histories import Histories, UserHistory
 from priora.recommend.state.item_catalogue import ItemCatalogue
 from priora.recommend.state.item_factors import ItemFactors
 from priora.scoring.dislikes import avoid_dislikes
@@ -83,6 +83,18 @@ class UserStates:
             cache.popitem(last=False)
         return user
 
+    def without_taste(self, user_id: str, session: Sequence[SessionEvent] = ()) -> UserState:
+        """The state of an unknown user who has met the same items. It costs no fold-in."""
+        seen, disliked = self._seen_and_disliked(self.history(user_id, session).events)
+        return self._unknown._replace(seen=seen, disliked=disliked)
+
+    def history(self, user_id: str, session: Sequence[SessionEvent] = ()) -> UserHistory:
+        """A user's stored events, and then those of a session."""
+        events, saved = self._histories.of(user_id)
+        if session:
+            events = Events.concatenate([events, self._session_events(session, events.event_names)])
+        return UserHistory(events, saved)
+
     def cost(self, user_id: str | None, session: Sized = ()) -> int:
         """How many events `get` has to fold in. Under a posterior, each counts once for every draw."""
         if not session and (user_id not in self._revisions or self._cached(user_id)):
@@ -92,8 +104,7 @@ class UserStates:
 
     def excluded(self, user_id: str, include_seen: bool) -> Ints:
         """The items to keep off a user's lists, without the cost of a fold-in."""
-        seen, disliked = self._seen_and_disliked(self._histories.of(user_id).events)
-        return disliked if include_seen else seen
+        return self.without_taste(user_id).excluded(include_seen)
 
     def latest_changed(self, at_most: int) -> list[str]:
         revisions = self._revisions.copy()
@@ -117,11 +128,11 @@ class UserStates:
             order = self._catalogue.tie_breakers(items).argsort()
             items, values = items[order], values[order]
         observations = Observations(self._items.embeddings(items), values)
-        return self._model.fold_in_user(observations, self._tags_of(user_id))
+        return self._model.fold_in_user(observations, self.tags_of(user_id))
 
     def set_tags(self, user_id: str, tags: Sequence[str]) -> None:
         known = tuple(tag for tag in tags if tag in self._model.users.prior.tags)
-        if known == self._tags_of(user_id):
+        if known == self.tags_of(user_id):
             return
         known = self._tag_sets.setdefault(known, known)
         if (row := self._model.users.ids.row(user_id)) is None:
@@ -137,7 +148,7 @@ class UserStates:
     def clear_cache(self) -> None:
         self._cache = OrderedDict()
 
-    def _tags_of(self, user_id: str) -> tuple[str, ...]:
+    def tags_of(self, user_id: str) -> tuple[str, ...]:
         if not len(self._model.users.prior.tags):
             return ()
         row = self._model.users.ids.row(user_id)
@@ -160,9 +171,7 @@ class UserStates:
 
         The embedding is the trained one while that is current, and falls back to fold-in, tags and the prior.
         """
-        events, saved = self._histories.of(user_id)
-        if session:
-            events = Events.concatenate([events, self._session_events(session, events.event_names)])
+        events, saved = self.history(user_id, session)
         feedback, row = self.feedback(events), self.trained_row(user_id)
         can_fold_in = self._model.users.rule is not None
         disliked, has_new_dislike = self._dislikes(events, saved)
@@ -173,7 +182,7 @@ class UserStates:
             source, embedding = "model", self._model.users.embeddings.take(slice(row, row + 1))
         elif can_fold_in and len(feedback.values):
             source, embedding = "fold-in", self.fold_in(user_id, feedback.item_index, feedback.values)
-        elif tags := self._tags_of(user_id):
+        elif tags := self.tags_of(user_id):
             source, embedding = "profile", self._model.fold_in_user(None, tags)
         else:
             source, embedding = "popular", self._unknown.embedding
@@ -210,16 +219,18 @@ class UserStates:
         return events.item_index[self._rules.seen(events)], events.item_index[self._rules.disliked(events)]
 
     def _session_events(self, session: Sequence[SessionEvent], event_names: Sequence[str]) -> Events:
-        """A session's events on known items. As when posted, a missing or future time counts as now."""
+        """A session's events on known items. A missing or future time counts as now, in the order given."""
         liked, find, now = self._histories.positive_event, self._catalogue.find, clock.now()
         events = (event.model_copy(update=liked) if type(event) is Liked else event for event in session)
         found = [(index, event) for event in events if (index := find(event.item_id)) is not None]
         names, event_index = encode_ids((event.event or "" for _, event in found), event_names)
+        stated = (now if event.timestamp is None else event.timestamp for _, event in found)
+        times = [time if time < now else now + place for place, time in enumerate(stated)]
         return Events(
             np.zeros(len(found), np.int32),
             np.array([index for index, _ in found], np.int32),
             event_index,
             np.array([event.rating for _, event in found], np.float32),
-            np.array([now if e.timestamp is None else min(e.timestamp, now) for _, e in found], np.int64),
+            np.array(times, np.int64),
             names,
         )

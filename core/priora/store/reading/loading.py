@@ -2,6 +2,7 @@
 
 from priora.config.settings import DEFAULT_MODEL, Settings
 from priora.data.catalogue import Item, User
+from priora.recommend.ranking import warm_up
 from priora.recommend.state.serving_model import ServingModel, untrained
 from priora.store import catalogue
 from priora.store.database import Store
@@ -21,6 +22,7 @@ def load(store: Store, settings: Settings, name: str, live: tuple[int, str] | No
             catalogue.unchanged_after(connection, User, artifact.position),
         )
     catch_up(store, model)
+    warm_up(model)
     return model
 
 

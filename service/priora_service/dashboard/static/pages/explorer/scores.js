@@ -10,12 +10,14 @@ const SOURCES = {
   popular: "What is popular, as there is no taste to go on",
 };
 
+const RANKED = ["What is popular now, as there is no taste to go on", "From taste, recent actions and trends"];
+
 const BAR = { grouped: false, barThickness: 8, borderRadius: 4, borderSkipped: false };
 
-export function describe({ source, model_version: version, items }) {
+export function describe({ source, model_version: version, ranked, items }) {
   if (version === null) return "What is popular, as no model has been trained.";
   const bars = items.some((item) => item.lower !== null) ? " Bars: 90% intervals." : "";
-  return `${SOURCES[source]} (version ${version}).${bars}`;
+  return `${ranked ? RANKED[source === "popular" ? 0 : 1] : SOURCES[source]} (version ${version}).${bars}`;
 }
 
 /** The range that the bars of one list share. */

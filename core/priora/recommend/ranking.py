@@ -1,0 +1,130 @@
+"""The second stage: a ranker's candidates for one user, and its scores."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from priora.data.arrays import Floats, Ints
+from priora.data.interactions import Events
+from priora.recommend.candidates import Candidates, eligible_scores, shortlisted
+from priora.recommend.eligibility import Eligibility
+from priora.recommend.queries import SessionEvent, Strategy
+from priora.recommend.state.serving_model import ServingModel
+from priora.recommend.state.user_states import UserState
+from priora.scoring.top_k import INELIGIBLE
+
+if TYPE_CHECKING:
+    from priora.scoring.signals.signals import Profile
+
+_PROPOSALS, _PROPOSALS_IF_LARGE = 25, 200  # from each signal
+_ROUNDS = 3
+_MAX_ITEMS_TO_SCORE = 600
+MAX_ITEMS_TO_ESTIMATE = 60_000
+_NO_ITEMS = np.empty(0, np.int64)
+_ITEMS_AT_ONCE = 2_048
+
+
+def is_ranked(model: ServingModel, strategy: Strategy = "best") -> bool:
+    """Whether the ranker orders this strategy's lists."""
+    by_ranker = strategy == "next" or (strategy == "best" and model.factor_model.target == "ranking")
+    return by_ranker and model.signals.ranker is not None
+
+
+def warm_up(model: ServingModel) -> None:
+    """Load or compile the ranker's kernels, so that no query has to wait for that."""
+    if model.signals.ranker:
+        signals, ranked, scores = model.signals.current(), RankedUser(model, None, 1), np.zeros(1, np.float32)
+        _, slopes = model.signals.scorer.with_slopes(ranked.features(ranked.proposals(scores, 1)))
+        if model.catalogue.size <= MAX_ITEMS_TO_ESTIMATE:
+            signals.estimate(ranked.profile, slopes, scores)
+            signals.take_best(scores, 1)
+        signals.neighbours.add(model.signals.roles.activity(ranked.events), _NO_ITEMS)
+
+
+class RankedUser:
+    """One user as the ranker sees them at this moment, among the first `size` items."""
+
+    def __init__(
+        self, model: ServingModel, user_id: str | None, size: int, session: Sequence[SessionEvent] = ()
+    ) -> None:
+        self._model, self._user_id, self._size = model, user_id or "", size
+        self._signals = model.signals.current()
+        assert model.signals.ranker is not None
+        self.shortlist = model.signals.ranker.shortlist
+        self.events = model.users.history(self._user_id, session).events
+        self.profile = self.profile_from(self.events)
+
+    def profile_from(self, events: Events) -> "Profile":
+        """The user's profile if these were their events."""
+        model, signals, user_id = self._model, self._signals, self._user_id
+        # Trained factors would remember what the user has had deleted.
+        row = None if user_id in model.histories.deleted_items else model.users.trained_row(user_id)
+        factors = signals.taste.of_user(row, model.users.tags_of(user_id))
+        return signals.profile(model.signals.roles.own(events), factors, row is not None, self._size)
+
+    def candidates(
+        self, user: UserState, eligibility: Eligibility, include_seen: bool, pool_size: int
+    ) -> Candidates:
+        """Scored, eligible items that nearly always include the `pool_size` best, and the best new ones."""
+        if self._size > MAX_ITEMS_TO_ESTIMATE:
+            return self._from_large_catalogue(user, eligibility, include_seen, pool_size)
+        scores = eligibility.mask(np.zeros(self._size, np.float32), user.excluded(include_seen))
+        wanted, trained = max(self.shortlist, 4 * pool_size), self._model.catalogue.n_trained
+        if self._size <= max(_MAX_ITEMS_TO_SCORE, 3 * wanted):
+            return self._scored((scores != INELIGIBLE).nonzero()[0])
+        items = self.proposals(scores, _PROPOSALS)
+        exact, slopes = self._model.signals.scorer.with_slopes(self.features(items))
+        scores[items] = INELIGIBLE
+        self._signals.estimate(self.profile, slopes, scores)
+        new = self._best_new(scores, wanted // 2)
+        for _ in range(_ROUNDS):
+            best = self._signals.take_best(scores[:trained], wanted)
+            more = self.scores(batch := np.concatenate([best, new]))
+            items, exact = np.concatenate([items, batch]), np.concatenate([exact, more])
+            # If an item of the worse half makes the list, the estimates are poor, and others might too.
+            if len(best) < wanted or np.count_nonzero(exact > more[: wanted // 2].max()) > pool_size:
+                break
+            wanted, new = 2 * wanted, _NO_ITEMS
+        order = items.argsort()
+        return Candidates(items[order], exact[order])
+
+    def proposals(self, scores: Floats, each: int, given: Ints = _NO_ITEMS) -> Ints:
+        """The `given` items and the best `each` of every signal, of those whose score is not `INELIGIBLE`."""
+        return self._signals.propose(self.profile, scores, given, each)
+
+    def features(self, items: Ints, profile: "Profile | None" = None) -> Floats:
+        """The features of distinct items, where -1 is an unknown one."""
+        return self._signals.features(profile or self.profile, items.astype(np.int64, copy=False))
+
+    def scores(self, items: Ints) -> Floats:
+        """The scores of distinct items, where -1 is an unknown one."""
+        if len(items) <= _ITEMS_AT_ONCE:
+            return self._model.signals.scorer(self.features(items))
+        return np.concatenate([*map(self.scores, np.array_split(items, len(items) // _ITEMS_AT_ONCE + 1))])
+
+    def scores_of_any(self, items: Ints) -> Floats:
+        """As `scores`, of items that may repeat, or that arrived after this moment."""
+        distinct, places = np.unique(np.where(items < self._size, items, -1), return_inverse=True)
+        return self.scores(distinct)[places]
+
+    def _from_large_catalogue(
+        self, user: UserState, eligibility: Eligibility, include_seen: bool, pool_size: int
+    ) -> Candidates:
+        """What the factors and the signals put forward. Most items are never looked at."""
+        each = max(_PROPOSALS_IF_LARGE, 2 * pool_size)
+        scores, best = eligible_scores(self._model, user, eligibility, include_seen, each)
+        given = shortlisted(self._model, scores, each, best)
+        if len(given) > 4 * each:  # a flood of ties, such as new items of which nothing is known
+            given = given[self._model.catalogue.top_items(given, scores[given], 4 * each)]
+        return self._scored(np.sort(self.proposals(scores, each, given)))
+
+    def _scored(self, items: Ints) -> Candidates:
+        return Candidates(items, self.scores(items))
+
+    def _best_new(self, scores: Floats, wanted: int) -> Ints:
+        catalogue = self._model.catalogue
+        if self._size == catalogue.n_trained:
+            return _NO_ITEMS
+        new: Ints = catalogue.n_trained + (scores[catalogue.n_trained :] != INELIGIBLE).nonzero()[0]
+        return new if len(new) <= wanted else new[catalogue.top_items(new, scores[new], wanted)]
