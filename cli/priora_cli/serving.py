@@ -48,7 +48,9 @@ def recommend(
         list[str] | None, typer.Option(metavar="ID", help="Not this item. May repeat.")
     ] = None,
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Keep what a user has seen.")] = False,
-    strategy: Annotated[str | None, typer.Option(help="best, cautious or explore. [default: best]")] = None,
+    strategy: Annotated[
+        str | None, typer.Option(help="best, next, factors, trending, cautious or explore. [default: best]")
+    ] = None,
     diversity: Annotated[float | None, typer.Option(help="From 0 to 1. [default: 0]")] = None,
     model: ModelOption = DEFAULT_MODEL,
 ) -> None:

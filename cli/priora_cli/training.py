@@ -2,9 +2,10 @@
 
 import json
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -34,6 +35,12 @@ SetOption = Annotated[
         "--set", metavar="KEY=VALUE", help="A setting of the algorithm, such as factors=64. May repeat."
     ),
 ]
+RankerOption = Annotated[
+    Literal["auto", "on", "off"] | None,
+    typer.Option(
+        help="Whether to add the next-item ranker; auto keeps it if it wins. By default, the model's."
+    ),
+]
 ThreadsOption = Annotated[
     int | None, typer.Option(metavar="N", help="By default, every processor available.")
 ]
@@ -46,6 +53,7 @@ def train(
     ] = None,
     overrides: SetOption = None,
     model: ModelOption = "default",
+    ranker: RankerOption = None,
     threads: ThreadsOption = None,
     no_evaluate: Annotated[
         bool,
@@ -68,7 +76,9 @@ def train(
         from priora_trainer.jobs import training_run
 
         given = _parse(overrides)
-        request = training_run.Request(model, algorithm, given, not no_evaluate, warm_start, cluster, run_id)
+        request = training_run.Request(
+            model, algorithm, given, not no_evaluate, warm_start, cluster, run_id, ranker
+        )
         try:
             version = training_run.run(settings, store, request, training_output.announce, on_progress)
         except Conflict as error:
@@ -81,7 +91,9 @@ def train(
         shown = {key: value for key, value in asdict(version).items() if not key.endswith("_at")}
         print_json({"status": status, "live_version": live_version, **shown})
     else:
-        training_output.print_version(version, live_version, one_off=bool(overrides))
+        training_output.print_version(
+            version, live_version, one_off=bool(overrides), was_evaluated=not no_evaluate
+        )
     for warning in version.metrics["warnings"]:
         stderr.print(f"Warning: {warning}")
 
@@ -92,11 +104,13 @@ def evaluate(
     overrides: SetOption = None,
     model: ModelOption = "default",
     split: Annotated[
-        Literal["recent", "time", "random", "leave-last-out"] | None,
+        Literal["recent", "time", "random", "leave-last-out", "replay"] | None,
         typer.Option(
-            help="What to test on. By default recent: each user's latest, or random ones without times."
+            help="What to test on. By default recent: each user's latest, or random ones without times. "
+            "replay asks for a list before each of the latest actions, as a live site would."
         ),
     ] = None,
+    ranker: RankerOption = None,
     test_share: Annotated[
         float | None,
         typer.Option(min=0.001, max=0.9, metavar="SHARE", help="How much to test on. By default a tenth."),
@@ -112,10 +126,12 @@ def evaluate(
     """Compare algorithms with each other and with a baseline. Nothing is published."""
     if test_file and (split or test_share):
         raise typer.BadParameter("--test-file takes the place of --split and --test-share")
+    if ranker and split != "replay":
+        raise typer.BadParameter("--ranker needs --split replay; the other splits compare the factors alone")
     with _stoppable() as on_progress, deployment(threads=threads) as (settings, store):
         from priora_trainer.evaluation import splitters
         from priora_trainer.jobs import specs
-        from priora_trainer.training import comparison
+        from priora_trainer.training import comparison, replay_comparison
 
         named, snapshot = specs.read(store, model)
         chosen = specs.choose_several(settings, named, snapshot.events, algorithms or (), _parse(overrides))
@@ -126,9 +142,12 @@ def evaluate(
             kind = "file"
         else:
             is_test, kind = splitters.hold_out(snapshot.events, split or "recent", test_share, seed)
-        result = comparison.compare(
-            snapshot, is_test, chosen, k=k, threads=settings.threads, on_progress=on_progress
-        )
+        compare: Callable[..., dict[str, Any]] = comparison.compare
+        if split == "replay":
+            ranker = specs.choose_ranker(settings, store, model, ranker)
+            chosen = [replace(spec, ranker=ranker) for spec in chosen]
+            compare = partial(replay_comparison.compare_by_replay, seed=seed)
+        result = compare(snapshot, is_test, chosen, k=k, threads=settings.threads, on_progress=on_progress)
     (print_json if as_json else training_output.print_comparison)({"split": kind, **result})
 
 

@@ -20,7 +20,16 @@ _GROUPS = {
     "repeats": "repeats, of items that the user already had",
     "new_users": "new users, from their tags alone",
     "new_items": "new items, from their tags alone and among themselves",
+    "replay": "replayed in order",
 }
+_LISTS = {
+    "rating": {"next": "strategy=next", "factors": "strategy=best"},
+    "ranking": {"next": "ranker", "factors": "factors alone"},
+}
+_SIGNALS_SHOWN = 5
+_RANKER_NEEDS = (
+    "That takes a few hundred interactions with different timestamps, or else over 100 regular users."
+)
 _LABELS = {
     "ndcg": "NDCG@{k}",
     "recall": "recall@{k}",
@@ -44,7 +53,7 @@ def announce(spec: "TrainingSpec") -> None:
     stderr.print(_ALTERNATIVES[algorithm.target])
 
 
-def print_version(version: "Version", live_version: int | None, one_off: bool) -> None:
+def print_version(version: "Version", live_version: int | None, one_off: bool, was_evaluated: bool) -> None:
     """Print the result of `priora train`. `one_off` says that settings came from `--set`."""
     data, evaluation = version.metrics["data"], version.metrics["evaluation"]
     stdout.print(
@@ -62,6 +71,7 @@ def print_version(version: "Version", live_version: int | None, one_off: bool) -
         baseline = f"{evaluation['baseline_name']} (baseline)"
         cards = {version.algorithm: evaluation["model"], baseline: evaluation["baseline"]}
         _print_scorecards(cards, evaluation["k"])
+    _print_ranker(version.metrics["ranker"], version.algorithm, was_evaluated)
     stdout.print(f"\n{_outcome(version, live_version)}")
 
 
@@ -72,7 +82,10 @@ def print_comparison(result: Mapping[str, Any]) -> None:
     stdout.print(f"Only in the test part: {users:,} new users and {items:,} new items.")
     for table in result["tables"]:
         title = f"{table['target'].capitalize()}, {_GROUPS[table['group']]}"
-        stdout.print(f"\n{title}: {table['interactions']:,} interactions of {table['users']:,} users")
+        moments = f", at {table['moments']:,} moments" if "moments" in table else ""
+        stdout.print(
+            f"\n{title}: {table['interactions']:,} interactions of {table['users']:,} users{moments}"
+        )
         _print_scorecards(table["metrics"], result["k"])
     stdout.print("\n± is half the width of a 95% bootstrap interval over users.")
     for name, fit in result["fits"].items():
@@ -96,6 +109,54 @@ def print_search(result: Mapping[str, Any]) -> None:
     best = [f"{result['algorithm']} (best)", f"{result['value']:.4f}", _describe(result["settings"])]
     print_table(["algorithm", result["headline"].upper(), "settings"], [best, *rows])
     stdout.print(f"Model {model} keeps the best for later runs: `priora train --model {model}`.")
+
+
+def _print_ranker(report: Mapping[str, Any], algorithm: str, was_evaluated: bool) -> None:
+    """Say whether the version has a ranker, what that gained on validation, and which signals matter."""
+    from priora_trainer.algorithms import find
+
+    if report["choice"] == "off":
+        stdout.print(
+            "\nThe ranker is off. To rank by trends and recent actions too: priora train --ranker auto"
+        )
+    elif not was_evaluated:
+        stdout.print("\nIt has no ranker, since --no-evaluate trains none.")
+    elif report.get("reused"):
+        what = "the live version's ranker" if report["kept"] else "no ranker, like the live version"
+        stdout.print(f"\nIt has {what}. The ranker is learned again once the data has grown by half.")
+    elif "lists" in report:
+        _print_replay(report, find(algorithm).target)
+    elif not report["kept"]:
+        stdout.print(f"\nIt has no ranker, since there is too little data to learn one from. {_RANKER_NEEDS}")
+
+
+def _print_replay(report: Mapping[str, Any], target: str) -> None:
+    lists, k, moments = report["lists"], report["k"], f"{report['moments']:,}"
+    held_out = (
+        f"In a replay of {moments} of the latest actions"
+        if report["split"] == "replay"
+        else f"For {moments} users' hidden items"
+    )
+    stdout.print(f"\n{held_out}:")
+    rows = [
+        [_LISTS[target].get(name, name.replace("_", " ")), _figure(card["ndcg"]), _figure(card["hit_rate"])]
+        for name, card in lists.items()
+    ]
+    print_table(["", *(_LABELS[metric].format(k=k) for metric in ("ndcg", "hit_rate"))], rows)
+    before, after = (lists[name]["ndcg"]["value"] for name in ("factors", "next"))
+    gain = f" ({after / before - 1:+.0%})" if before else ""
+    change = f"takes NDCG@{k} from {before:.4f} to {after:.4f}{gain}"
+    if not report["kept"]:
+        stdout.print(
+            f"The ranker is not kept: it {change}, which is no clear gain. --ranker on keeps it anyway."
+        )
+        return
+    stdout.print(f"The ranker is kept: it {change}.")
+    signals = [*report["signals"].items()][:_SIGNALS_SHOWN]
+    shares = ", ".join(f"{name.replace('_', ' ')} {share:.0%}" for name, share in signals if share >= 0.005)
+    stdout.print(f"The signals that matter most: {shares}.")
+    if target == "rating":
+        stdout.print("For a feed, ask for strategy=next. strategy=best orders by predicted rating.")
 
 
 def _print_scorecards(cards: Mapping[str, "Scorecard"], k: int) -> None:

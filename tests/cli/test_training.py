@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -14,7 +15,7 @@ from priora.store.interactions import log
 from priora.store.models import registry, runs
 from priora_cli.main import app
 from priora_migrations import open_store
-from tests import small_logs
+from tests import journeys, small_logs
 from tests.processes import wait_for
 from tests.trainer.synthetic import planted, store_events
 
@@ -52,7 +53,7 @@ def test_the_algorithm_is_chosen_from_the_data_printed_and_kept(each_database):
     store_events(each_database, CLICKS)
     assert result_of("train --no-evaluate --set epochs=4")["algorithm"] == "bpmf"
     assert result_of("train --no-evaluate --set epochs=4 --model clicks")["algorithm"] == "bpr"
-    priora("train --algorithm svd")
+    priora("train --algorithm svd --ranker off")
     assert result_of("train")["algorithm"] == "svd"
     assert [model.live_version for model in registry.all_models(each_database)] == [1, 4]
 
@@ -60,14 +61,14 @@ def test_the_algorithm_is_chosen_from_the_data_printed_and_kept(each_database):
 def test_a_flag_overrides_the_file_for_one_run(sqlite, tmp_path):
     store_events(sqlite, CLICKS)
     (tmp_path / "priora.toml").write_text('[models.default]\nalgorithm = "svd"\nsettings = {factors = 5}')
-    assert result_of("train --set factors=6")["config"]["factors"] == 6
+    assert result_of("train --set factors=6 --ranker off")["config"]["factors"] == 6
     assert result_of("train --algorithm popularity")["algorithm"] == "popularity"
     assert result_of("train")["config"]["factors"] == 5
 
 
 def test_a_version_stores_its_figures_and_is_fitted_on_everything(sqlite):
     store_events(sqlite, CLICKS)
-    priora("train --algorithm bpr --set factors=8")
+    priora("train --algorithm bpr --set factors=8 --ranker off")
     version = registry.get_version(sqlite, "default")
     evaluation, model = version.metrics["evaluation"], sqlite.files.load(version.directory).model
     assert evaluation["model"]["ndcg"]["lower"] > evaluation["baseline"]["ndcg"]["upper"]
@@ -79,7 +80,7 @@ def test_a_failure_is_recorded_and_changes_nothing(each_database):
     with pytest.raises(TrainingFailed, match="priora import"):
         priora("train")
     store_events(each_database, CLICKS)
-    priora("train --algorithm svd")
+    priora("train --algorithm svd --ranker off")
     with pytest.raises(TrainingFailed, match="learns from ratings"):
         priora("train --algorithm bpmf")
     failed = runs.recent(each_database)[0]
@@ -122,7 +123,7 @@ def test_a_refused_version_is_stored_with_its_reason_and_a_way_forward(sqlite):
 def test_a_rolled_back_model_stays_where_it_is(sqlite):
     store_events(sqlite, CLICKS)
     for _ in range(2):
-        priora("train --algorithm svd")
+        priora("train --algorithm svd --ranker off")
     registry.roll_back(sqlite, "default")
     result = result_of("train")
     assert (result["status"], result["version"], result["live_version"]) == ("held", 3, 1)
@@ -199,3 +200,30 @@ def test_a_search_prunes_poor_trials_and_keeps_to_its_time(sqlite):
     result = result_of("tune --algorithm bpr --set factors=4 --set epochs=8 --trials 15")
     assert {"complete", "pruned"} <= {trial["state"] for trial in result["trials"]}
     assert "1 trials." in priora("tune --algorithm bpr --timeout 0").stdout
+
+
+def test_the_choice_of_a_ranker_is_remembered_and_an_older_model_has_none_until_asked(sqlite):
+    log.append(sqlite, [journeys.rows(600)])
+    quick = "train --algorithm svd --set factors=4"
+    assert "--no-evaluate trains none" in priora(f"{quick} --no-evaluate").stdout
+    assert result_of(f"{quick} --no-evaluate")["metrics"]["ranker"] == {"choice": "auto", "kept": False}
+    with sqlite.write() as connection:
+        connection.exec_driver_sql("UPDATE priora_versions SET metrics = json_remove(metrics, '$.ranker')")
+    assert "priora train --ranker auto" in priora(quick).stdout
+    printed = priora(f"{quick} --ranker on").stdout
+    assert "The ranker is kept" in printed and "The signals that matter most" in printed
+    assert result_of(f"{quick} --no-evaluate")["metrics"]["ranker"]["choice"] == "on"
+    Path("priora.toml").write_text('[models.default]\nranker = "off"')
+    assert result_of(quick)["metrics"]["ranker"] == {"choice": "off", "kept": False}
+
+
+def test_a_replay_compares_the_ranker_with_the_factors_and_the_baselines(sqlite):
+    log.append(sqlite, [journeys.rows(900)])
+    result = result_of("evaluate --split replay --algorithm svd --set factors=8 --ranker on")
+    [table] = result["tables"]
+    assert result["interactions"] == {"train": 810, "test": 90} and 50 < table["moments"] <= 90
+    assert list(table["metrics"]) == ["svd + ranker", "svd", "trending", "own_history", "neighbours"]
+    assert table["metrics"]["svd + ranker"]["ndcg"]["value"] > table["metrics"]["svd"]["ndcg"]["value"]
+    printed = priora("evaluate --split replay --algorithm svd --ranker off").stdout
+    assert "replayed in order" in printed and "+ ranker" not in printed
+    assert priora("evaluate --ranker on").exit_code == 2

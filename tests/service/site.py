@@ -65,6 +65,12 @@ class Site(ExitStack):
         )
         self.swap()
 
+    def train_ranker(self, algorithm="bpr", ranker="on", warm_start=False, **settings):
+        request = training_run.Request("default", algorithm, settings, warm_start=warm_start, ranker=ranker)
+        version = training_run.run(self.settings, self.store, request)
+        self.swap()
+        return version
+
     def plant(self, **options):
         publish(self.store, planted(self.store, self.settings, **options))
         self.swap()

@@ -5,22 +5,26 @@ from functools import cached_property
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from priora.artifacts.artifact import Artifact
 from priora.artifacts.files import load_artifact, save_artifact
+from priora.config.sections import RankerChoice
 from priora.data.catalogue import Item
 from priora.data.feedback import FeedbackRules
 from priora.errors import InvalidInput
 from priora.recommend import lists, predictions
 from priora.recommend.queries import ListQuery, PredictionQuery, PreferenceQuery
+from priora.recommend.ranking import is_ranked
 from priora.recommend.state.serving_model import ServingModel
 from priora_trainer.algorithms import find
 from priora_trainer.frames import Id, TagsById, as_text, to_snapshot
 from priora_trainer.training.pipeline import train
 from priora_trainer.training.spec import TrainingSpec, default_algorithm
+
+ListStrategy = Literal["best", "next", "factors", "trending"]
 
 
 class Prediction(NamedTuple):
@@ -52,14 +56,21 @@ class Recommender:
         """The held-out figures, the learning curve and any warnings."""
         return self._artifact.metrics
 
-    def recommend(self, user_id: Id, k: int = 10, *, include_seen: bool = False) -> list[Prediction]:
-        """The user's best items, best first. A user whom the model does not know gets the most popular."""
+    def recommend(
+        self, user_id: Id, k: int = 10, *, include_seen: bool = False, strategy: ListStrategy = "best"
+    ) -> list[Prediction]:
+        """The user's best items, best first. A user whom the model does not know gets what is popular."""
+        _check_choice("strategy", strategy, ListStrategy)
         if not isinstance(k, Integral) or k < 1:
             raise InvalidInput("k must be a whole number, at least 1")
         # Built without validation, a query is free of the limits that protect the service.
-        query = ListQuery.model_construct(user_id=as_text(user_id), k=int(k), include_seen=include_seen)
-        best = lists.recommend(self._model, query)["items"]
-        return self.predict(user_id, [item["item_id"] for item in best])
+        options = {"k": int(k), "include_seen": include_seen, "strategy": strategy}
+        answer = lists.recommend(
+            self._model, ListQuery.model_construct(None, user_id=as_text(user_id), **options)
+        )
+        if strategy == "trending" or (strategy == "factors" and is_ranked(self._model)):
+            return [Prediction(p["item_id"], p["score"], p["lower"], p["upper"]) for p in answer["items"]]
+        return self.predict(user_id, [item["item_id"] for item in answer["items"]])
 
     def predict(self, user_id: Id, item_ids: Iterable[Id]) -> list[Prediction]:
         """The user's score for each item, in the order asked. A rating model's is the predicted rating."""
@@ -103,6 +114,7 @@ def fit(
     user_tags: TagsById | None = None,
     item_tags: TagsById | None = None,
     min_rating: float | None = None,
+    ranker: RankerChoice = "auto",
     evaluate: bool = True,
     threads: int | None = None,
     **settings: Any,
@@ -112,13 +124,21 @@ def fit(
     `interactions` is a data frame with the columns user_id and item_id, and optionally rating and timestamp,
     or a SciPy sparse matrix of users × items. `settings` are the algorithm's, such as `factors=32`.
     """
+    _check_choice("ranker", ranker, RankerChoice)
     snapshot = to_snapshot(interactions, user_tags or {}, item_tags or {})
     rules = FeedbackRules(min_rating=min_rating)
     plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in settings.items()}
-    spec = TrainingSpec(find(algorithm or default_algorithm(snapshot.events, rules)[0]), rules, plain)
+    spec = TrainingSpec(
+        find(algorithm or default_algorithm(snapshot.events, rules)[0]), rules, plain, ranker=ranker
+    )
     return Recommender(train(snapshot, spec, evaluate=evaluate, threads=threads).artifact(snapshot))
 
 
 def load(directory: str | PathLike[str]) -> Recommender:
     """Load a model from `Recommender.save`, or a version from a deployment's models directory."""
     return Recommender(load_artifact(Path(directory)))
+
+
+def _check_choice(name: str, value: object, choices: object) -> None:
+    if value not in get_args(choices):
+        raise InvalidInput(f"{name} must be one of {', '.join(map(repr, get_args(choices)))}, not {value!r}")

@@ -11,6 +11,7 @@ from scipy import sparse
 from priora import clock
 from priora.clock import NO_TIME
 from priora.data.arrays import Floats, Ints
+from priora.data.fields import FIRST_MILLISECONDS
 from priora.data.interactions import Events, Snapshot, Tags
 from priora.data.vocabulary import Vocabulary
 from priora.errors import InvalidInput
@@ -99,17 +100,22 @@ def _ratings(column: Any) -> Floats:
 
 
 def _times(column: Any) -> Ints:
-    """The rank of each time. A date in the future counts as now.
+    """Each time in microseconds. A date in the future counts as now.
 
-    Nothing decays here, so only order matters, and numbers may be in any unit.
+    Numbers are seconds, unless they are so large that they must be milli-, micro- or nanoseconds.
     """
     try:
         times = np.asarray(column) if np.asarray(column).dtype.kind in "iuf" else np.asarray(column, "M8[us]")
     except (TypeError, ValueError) as error:
         raise InvalidInput(f"timestamp must hold dates or numbers: {error}") from None
     if times.dtype.kind == "M":
-        times = np.minimum(times, np.datetime64(clock.now(), "us"))
-    return np.where(np.isnan(times), NO_TIME, np.unique(times, return_inverse=True)[1])
+        capped: Ints = np.minimum(times, np.datetime64(clock.now(), "us")).astype(np.int64)
+        return capped  # NaT has become NO_TIME
+    is_known = np.isfinite(times)
+    known, scale = np.where(is_known, times, 0).astype(np.longdouble), float(clock.SECOND)
+    while np.abs(known).max(initial=0) * scale >= FIRST_MILLISECONDS * clock.SECOND:
+        scale /= 1_000
+    return np.where(is_known, (known * scale).round().astype(np.int64), NO_TIME)
 
 
 def _tags(ids: list[str], tags: TagsById) -> Tags:

@@ -56,9 +56,15 @@ def trained_home(browser, tmp_path_factory):
         odd = {"item_id": ODD_ID, "title": MARKUP, "tags": [MARKUP]}
         catalogue.put(store, Item, [*board.jobs, odd])
         log.append(store, [[*board.interactions, Interaction(MARKUP, ODD_ID, MARKUP, 5, clock.now())]])
-        for name, algorithm in [("default", "bpr"), ("default", "bpr"), ("ratings", "bpmf")]:
+        for name, algorithm, ranker in [
+            ("default", "bpr", "off"),
+            ("default", "bpr", "on"),
+            ("ratings", "bpmf", "off"),
+        ]:
             training_run.run(
-                settings, store, training_run.Request(name, algorithm, {"factors": 16, "epochs": 30})
+                settings,
+                store,
+                training_run.Request(name, algorithm, {"factors": 16, "epochs": 30}, ranker=ranker),
             )
     return settings.home
 

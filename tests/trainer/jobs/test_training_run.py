@@ -51,7 +51,7 @@ def test_a_log_that_waits_on_disk_gives_the_same_version(store, monkeypatch):
     store_events(store, CLICKS)
 
     def trained(name):
-        version = training_run.run(load_settings(), store, training_run.Request(name, "svd"))
+        version = training_run.run(load_settings(), store, training_run.Request(name, "svd", ranker="off"))
         return version.metrics["evaluation"], store.files.load(version.directory)
 
     figures, in_memory = trained("in-memory")

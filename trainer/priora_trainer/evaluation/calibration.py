@@ -28,12 +28,16 @@ class Reliability:
     calibration_error: float  # the mean gap between a bin's predicted and observed share
     bins: list[dict[str, float]]  # predicted, observed and count
 
+    @property
+    def figures(self) -> dict[str, Measure | float]:
+        return {"log_loss": self.log_loss, "calibration_error": self.calibration_error}
+
 
 def calibrated(model: FactorModel, held_out: HeldOut) -> FactorModel:
     """The model with its calibration fitted. A correction that has too little evidence is left out."""
     model = replace(model, calibration=Calibration())
     _, margins = _margins(model, held_out)
-    corrections = _fit_curve(margins, len(held_out)) if margins.any() else {}
+    corrections = fit_curve(margins, len(held_out)) if margins.any() else {}
     predicted, half_widths = predict_ratings(model, held_out)
     if half_widths is not None and half_widths.all():
         misses = np.abs(predicted - held_out.feedback.values) / half_widths
@@ -46,7 +50,11 @@ def reliability(model: FactorModel, held_out: HeldOut) -> Reliability | None:
     users, margins = _margins(model, held_out)
     if not len(margins):
         return None
-    log_odds = model.calibration.log_odds(margins)
+    return reliability_of(model.calibration.log_odds(margins), users)
+
+
+def reliability_of(log_odds: Floats, users: Ints) -> Reliability:
+    """Measure the log odds that were given to the preferred item of each pair, one user for each."""
     # Each pair is asked both ways round, as a caller might.
     predicted, observed = expit(np.append(log_odds, -log_odds)), np.repeat([1.0, 0.0], len(log_odds))
     bin_of = np.minimum(predicted * _BINS, _BINS - 1).astype(int)
@@ -90,7 +98,7 @@ def _margins(model: FactorModel, held_out: HeldOut) -> tuple[Ints, Floats]:
     return user_index, in_blocks(partial(prediction.preference_margins, model), *columns)
 
 
-def _fit_curve(margins: Floats, cases: int) -> dict[str, float]:
+def fit_curve(margins: Floats, cases: int) -> dict[str, float]:
     """The temperature and knee of least log loss."""
     typical = float(np.median(np.abs(margins[margins != 0])))
     # Laplace's rule of succession, so that a model which got every pair right still admits some doubt.

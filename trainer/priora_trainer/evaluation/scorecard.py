@@ -1,5 +1,6 @@
 """A model's figures on a held-out set: the headline one, or all of them as JSON."""
 
+from collections.abc import Mapping
 from typing import TypeAlias
 
 from priora.data.feedback import Target
@@ -45,7 +46,11 @@ def scorecard(
             figures |= {**ranking.metrics(), "auc": ranking.auc()}
         figures["catalogue_coverage"] = ranking.catalogue_coverage()
     if pairs is not None:
-        figures |= {"log_loss": pairs.log_loss, "calibration_error": pairs.calibration_error}
+        figures |= pairs.figures
+    return as_scorecard(figures)
+
+
+def as_scorecard(figures: Mapping[str, Measure | float]) -> Scorecard:
     return {name: _figure(figure) for name, figure in figures.items()}
 
 

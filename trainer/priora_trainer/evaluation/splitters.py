@@ -14,15 +14,15 @@ from priora.data.arrays import Ints, Mask
 from priora.data.interactions import Events
 from priora.errors import InvalidInput
 
-SplitKind: TypeAlias = Literal["recent", "time", "random", "leave-last-out"]
+SplitKind: TypeAlias = Literal["recent", "time", "random", "leave-last-out", "replay"]
 _SHARE = 0.1
 
 
 def hold_out(events: Events, kind: SplitKind, share: float | None = None, seed: int = 0) -> tuple[Mask, str]:
     """Which events to hold out, and the name of the split, which may not be `kind` without timestamps."""
     share, rng = share or _SHARE, np.random.default_rng(seed)
-    if kind == "time":
-        return _after_cutoff(events.timestamp, share), kind
+    if kind in ("time", "replay"):
+        return _after_cutoff(events.timestamp, share, kind), kind
     if kind == "leave-last-out":
         is_test = _last_of_each_user(events, rng, share=0, at_least=1, by_time=True)
         return is_test, kind if has_times(events) else "leave-one-out"
@@ -74,11 +74,11 @@ def _last_of_each_user(
     return is_test[pair_of_event]
 
 
-def _after_cutoff(timestamp: Ints, share: float) -> Mask:
+def _after_cutoff(timestamp: Ints, share: float, kind: str) -> Mask:
     """The newest share of the timed events. Those of one moment stay together."""
     times = timestamp[timestamp != NO_TIME]
     if not len(times) or times.min() == times.max():
-        raise InvalidInput("a time split needs interactions with different timestamps; use a random split")
+        raise InvalidInput(f"a {kind} split needs interactions with different timestamps; use a random split")
     cutoff = max(np.quantile(times, 1 - share, method="higher"), times.min() + 1)
     is_test: Mask = timestamp >= cutoff
     return is_test

@@ -1,10 +1,15 @@
 """A named model's training spec: what is asked for now, over priora.toml, over what the model remembers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from priora import clock
+import numpy as np
+
 from priora.artifacts.artifact import Artifact
+from priora.config.sections import RankerChoice
 from priora.config.settings import Settings
+from priora.data import log_clock
+from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Events, Snapshot
 from priora.errors import InvalidInput, TrainingFailed
 from priora.store.database import Store
@@ -32,8 +37,8 @@ def choose(
 ) -> TrainingSpec:
     """The model's spec, its settings validated. `algorithm` and `overrides` are what is asked for now."""
     configured = settings.model(model.name)
-    # Ages count from the newest event, so that an old export does not fade as a whole.
-    rules = settings.feedback_rules(model.name, min(clock.now(), int(events.timestamp.max(initial=0))))
+    rules = settings.feedback_rules(model.name)
+    rules = replace(rules, as_of=_present(events, rules))
     named = {"as asked": algorithm, "as configured": configured.algorithm, "as before": model.algorithm}
     given = [(name, reason) for reason, name in named.items() if name is not None]
     name, reason = given[0] if given else default_algorithm(events, rules)
@@ -43,6 +48,17 @@ def choose(
     merged = {**model.settings.get(name, {}), **from_file, **overrides}
     configure(find(name), merged)
     return TrainingSpec(find(name), rules, merged, reason, configured.warm_start)
+
+
+def choose_ranker(settings: Settings, store: Store, name: str, asked: RankerChoice | None) -> RankerChoice:
+    """Whether the model gets a ranker. One that a release without rankers trained has none until asked."""
+    if choice := asked or settings.model(name).ranker:
+        return choice
+    versions = registry.all_versions(store, name)
+    remembered: RankerChoice = (
+        versions[0].metrics.get("ranker", {}).get("choice", "off") if versions else "auto"
+    )
+    return remembered
 
 
 def choose_several(
@@ -61,3 +77,11 @@ def choose_several(
             raise InvalidInput(f"{key!r} is no setting of {' or '.join(known)}")
     own = {name: {key: overrides[key] for key in overrides if key in known[name]} for name in known}
     return [choose(settings, model, events, name, own[name]) for name in known]
+
+
+def _present(events: Events, rules: FeedbackRules) -> int:
+    """The time from which ages count. It is the log's own, so that an old export does not fade as a whole."""
+    if rules.half_life_days is None:
+        return 0
+    counts = np.array([*map(rules.is_positive, events.event_names)], bool)[events.event_index]
+    return log_clock.present(events.user_index[counts], events.timestamp[counts])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
+from priora.config.sections import RankerChoice
 from priora.config.settings import DEFAULT_MODEL, Settings
 from priora.errors import DatabaseUnavailable, PrioraError, TrainingFailed
 from priora.store import leases
@@ -34,6 +35,7 @@ class Request:
     warm_start: bool = False
     cluster: str | None = None  # the address of a Dask scheduler
     run_id: int | None = None  # of a run that is already queued
+    ranker: RankerChoice | None = None
 
 
 def run(
@@ -61,7 +63,8 @@ def run(
             if live:
                 paging.page_out(live.history.events)
             spec = specs.choose(settings, model, snapshot.events, request.algorithm, request.settings)
-            spec = replace(spec, warm_start=spec.warm_start or request.warm_start)
+            ranker = specs.choose_ranker(settings, store, request.model, request.ranker)
+            spec = replace(spec, warm_start=spec.warm_start or request.warm_start, ranker=ranker)
             on_spec(spec)
             with cluster.connect(request.cluster, spec.algorithm.name) if request.cluster else nullcontext():
                 trained = train(

@@ -18,10 +18,9 @@ from priora_trainer.evaluation.calibration import calibrated, reliability
 from priora_trainer.evaluation.metrics import DEFAULT_K
 from priora_trainer.evaluation.scorecard import scorecard
 from priora_trainer.evaluation.split import Split
-from priora_trainer.training.fitting import CurvePoint
 from priora_trainer.training.pipeline import train
 from priora_trainer.training.spec import TrainingSpec
-from priora_trainer.training.validation import OnProgress, ignore_progress, validation_split
+from priora_trainer.training.validation import OnProgress, ignore_progress, named_progress, validation_split
 
 _MAX_USERS = 50_000
 
@@ -44,11 +43,7 @@ def compare(
     known = replace(snapshot, events=snapshot.events.take(~is_test), arrival=None)
     models, fits = {}, {}
     for name, spec in by_name.items():
-
-        def report(stage: str, point: CurvePoint, epochs: int, name: str = name) -> None:
-            on_progress(f"{name}: {stage}", point, epochs)
-
-        trained = train(known, spec, threads=threads, on_progress=report)
+        trained = train(known, spec, threads=threads, on_progress=named_progress(on_progress, name))
         models[name] = trained.model
         fits[name] = {"config": trained.config.model_dump(mode="json"), "seconds": trained.metrics["seconds"]}
 

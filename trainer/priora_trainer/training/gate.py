@@ -12,11 +12,15 @@ from typing import Any
 import numpy as np
 
 from priora.artifacts.artifact import Artifact
+from priora.clock import NO_TIME
 from priora.data.arrays import Mask
 from priora.data.feedback import Target
 from priora.data.interactions import Snapshot
+from priora.recommend.state.serving_model import ServingModel
 from priora_trainer.evaluation.baseline import BASELINE
 from priora_trainer.evaluation.measure import Lift
+from priora_trainer.evaluation.replay import Replay
+from priora_trainer.evaluation.replayed_lists import NEXT, OnMoment, ReplayedLists, replay_lists
 from priora_trainer.evaluation.scorecard import HEADLINE
 from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import Validation
@@ -26,6 +30,7 @@ _TOLERANCE: dict[Target, float] = {"ranking": 0.10, "rating": 0.02}
 _MIN_SHARE_OF_DATA = 1 / 2
 _MIN_SIZE_TO_COLLAPSE = 100
 _MIN_SHARE_OF_LIFT = 1 / 3
+_MIN_MOMENTS, _MAX_EVENTS_TO_REPLAY = 50, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,25 @@ def check_quality(live: Artifact, validation: Validation | None, spec: TrainingS
         if fresh.is_enough and 4 * len(fresh) > len(validation.held_out):  # a large import may be the noise
             lifts.append(validation.lift_over(validation.baseline, fresh))
         yield from _check_lift(live_lift, lifts)
+
+
+def check_replay(live: Artifact, lists: ReplayedLists, on_moment: OnMoment) -> Finding:
+    """Compare the candidate's `lists` with the live version's, at the moments later than all that it saw."""
+    replay = lists.replay
+    snapshot, moments = replay.snapshot, replay.moments
+    unseen = unseen_by(live, snapshot)
+    times = replay.future.timestamp[moments.known[lists.moments]]
+    is_later = times > live.history.events.timestamp.max(initial=NO_TIME)
+    if unseen is None or is_later.sum() < _MIN_MOMENTS:
+        return Finding(True, "too few later interactions have arrived to replay it beside the live model")
+    if unseen.sum() > _MAX_EVENTS_TO_REPLAY:
+        return Finding(True, "too many interactions have arrived to replay it beside the live model")
+    since_live = Replay(snapshot, replay.rules, unseen)
+    # Both replays end with the same moments.
+    chosen = lists.moments[is_later] + len(since_live.moments.known) - len(moments.known)
+    theirs = replay_lists(ServingModel(live, replay.rules), since_live, chosen, on_moment, baselines=False)
+    lift = Lift.of(lists.take(is_later).metrics(NEXT)["ndcg"], theirs.metrics(NEXT)["ndcg"])
+    return _compare(lift, "ranking", f"the live model, in a replay of {len(chosen):,} later moments")
 
 
 def is_clearly_behind(lift: Lift, target: Target) -> bool:

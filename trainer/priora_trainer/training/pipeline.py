@@ -11,10 +11,11 @@ from priora.data.interactions import History, Snapshot
 from priora.scoring.calibration import Calibration
 from priora.scoring.dislikes import USES_DISLIKES
 from priora.scoring.factor_model import FactorModel
+from priora.scoring.ranker import Ranker
 from priora_trainer.contract import Config
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.baseline import BASELINE
-from priora_trainer.training import gate
+from priora_trainer.training import gate, second_stage
 from priora_trainer.training.fitting import CurvePoint, Overrides, fit
 from priora_trainer.training.paging import page_out
 from priora_trainer.training.spec import TrainingSpec
@@ -33,6 +34,7 @@ class TrainingResult:
     config: Config
     metrics: dict[str, Any]  # docs/reference/quality-metrics.md lists them
     findings: list[gate.Finding]
+    ranker: Ranker | None = None
 
     @property
     def passed(self) -> bool:
@@ -53,6 +55,7 @@ class TrainingResult:
             position=snapshot.position,
             config=self.config.model_dump(mode="json"),
             metrics=self.metrics,
+            ranker=self.ranker,
         )
 
 
@@ -81,25 +84,35 @@ def train(
     """Choose settings on a validation split, fit on everything, and check whether that may replace `live`."""
     started, algorithm = time.perf_counter(), spec.algorithm
     plan = _warm_plan(spec, live) if spec.warm_start and live else _Plan(spec.settings)
+    stage = second_stage.SecondStage()
     if evaluate:
         _validate(plan, snapshot, spec, live, threads, on_progress)
+        if plan.start and live and second_stage.can_reuse(live, snapshot, spec):
+            stage = second_stage.reused(live)
+        elif spec.ranker != "off":
+            cold = {"epochs": live.metrics["cold_epochs"]} if live and plan.start else {}
+            stage = second_stage.learn(snapshot, spec, {**plan.settings, **cold}, live, threads, on_progress)
     dataset = Dataset.of(snapshot, spec.rules, algorithm.target)
     page_out(snapshot.events)
     on_epoch = partial(on_progress, "fitting")
     final = fit(algorithm, dataset, plan.settings, threads=threads, start=plan.start, on_epoch=on_epoch)
+    cells, values = len(dataset), dataset.by_user.values
+    is_constant = algorithm.target == "rating" and values.min() == values.max()
+    data = {"interactions": len(snapshot.events), "users": len(dataset.users), "items": len(dataset.items)}
+    del dataset, values
+    ranker = stage.finished(snapshot, spec.rules, final.model, threads)
 
     if not evaluate:
         findings = [gate.Finding(True, "it is sound, and it was not evaluated")]
     elif live is None:
         findings = [gate.Finding(True, "it is sound, and there is no live model to compare it with")]
     else:
-        findings = [*gate.check_data_size(live, snapshot, len(dataset), algorithm.target), *plan.findings]
-    values = dataset.by_user.values
-    if algorithm.target == "rating" and values.min() == values.max():
+        findings = [*gate.check_data_size(live, snapshot, cells, algorithm.target), *plan.findings]
+        findings += stage.findings
+    if is_constant:
         warning = "All the ratings are equal, so its order means nothing; for clicks, use --algorithm bpr."
         plan.warnings.insert(0, warning)
     curve = plan.curve or final.curve
-    data = {"interactions": len(snapshot.events), "users": len(dataset.users), "items": len(dataset.items)}
     metrics = {
         "data": data,
         "settings": dict(spec.settings),
@@ -107,13 +120,14 @@ def train(
         "cold_epochs": live.metrics["cold_epochs"] if live and plan.start else final.config.epochs,
         USES_DISLIKES: True,
         "evaluation": plan.evaluation,
+        "ranker": {**stage.report, "choice": spec.ranker, "kept": ranker is not None},
         "curve": curve[::-1][:: math.ceil(len(curve) / _MAX_POINTS)][::-1],
         "diagnostics": {name: float(x) for name, x in final.diagnosis.figures.items() if math.isfinite(x)},
-        "warnings": [*plan.warnings, *final.diagnosis.warnings],
+        "warnings": [*plan.warnings, *stage.warnings, *final.diagnosis.warnings],
         "seconds": time.perf_counter() - started,
     }
     model = replace(final.model, calibration=plan.calibration)
-    return TrainingResult(spec, model, final.config, metrics, findings)
+    return TrainingResult(spec, model, final.config, metrics, findings, ranker)
 
 
 def _warm_plan(spec: TrainingSpec, live: Artifact) -> _Plan:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from priora.artifacts.artifact import Artifact
+from priora.config.sections import RankerChoice
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Events
 from priora_trainer.contract import Algorithm
@@ -22,6 +23,7 @@ class TrainingSpec:
     settings: Overrides = field(default_factory=dict)  # those not given adapt to the data
     reason: str = "as asked"  # why this algorithm; completes "Training bpr, ..."
     warm_start: bool = False  # continue from the live model where that is possible
+    ranker: RankerChoice = "off"
 
     def matches(self, artifact: Artifact) -> bool:
         """Whether the artifact was trained with this algorithm and these settings, the seed aside."""

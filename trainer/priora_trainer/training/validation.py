@@ -19,6 +19,7 @@ from priora_trainer.evaluation.calibration import calibrated, reliability
 from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.measure import Lift
 from priora_trainer.evaluation.metrics import DEFAULT_K
+from priora_trainer.evaluation.replayed_lists import OnMoment
 from priora_trainer.evaluation.scorecard import HEADLINE, headline, scorecard
 from priora_trainer.evaluation.split import Split
 from priora_trainer.evaluation.splitters import has_times, hold_out_recent_sample
@@ -37,6 +38,16 @@ _MAX_CELLS_TO_CHOOSE = 20_000_000
 
 def ignore_progress(stage: str, point: CurvePoint, epochs: int) -> None:
     """The `OnProgress` of a caller who shows none."""
+
+
+def named_progress(on_progress: OnProgress, name: str) -> OnProgress:
+    """Report each stage as that of one algorithm among several."""
+    return lambda stage, point, epochs: on_progress(f"{name}: {stage}", point, epochs)
+
+
+def moment_progress(on_progress: OnProgress, stage: str) -> OnMoment:
+    """Report the moments of a replay as if they were epochs."""
+    return lambda done, total: on_progress(stage, {"epoch": done}, total) if done % 100 == 0 else None
 
 
 @dataclass(frozen=True, eq=False)

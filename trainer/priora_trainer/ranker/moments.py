@@ -1,0 +1,70 @@
+"""Which part of a log a ranker learns from, and which moments of it are held out to judge the ranker."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from priora.clock import NO_TIME
+from priora.data.arrays import Ints
+from priora.data.feedback import FeedbackRules
+from priora.data.interactions import Snapshot
+from priora_trainer.dataset import usable
+from priora_trainer.evaluation.replay import Replay, latest
+from priora_trainer.evaluation.splitters import hold_out_recent_sample
+
+MIN_MOMENTS = 100
+"""With fewer, no ranker is learned."""
+
+_MIN_FUTURE, _MAX_FUTURE = (
+    20_000,
+    120_000,
+)  # events, as long as they are between a sixth and a third of the log
+_MAX_TO_LEARN, _MAX_HELD_OUT = 14_000, 1_200
+_TIMESTAMPS_TO_LEARN, _TIMESTAMPS_HELD_OUT = 7_500, 500  # moving the signals to one costs as much as a moment
+_LEAST_HELD_OUT, _MOST_HELD_OUT = 0.05, 0.2
+
+
+class ChosenMoments(NamedTuple):
+    """Ascending moments. In a small log, the held-out ones are learned from too, once they have served."""
+
+    to_learn: Ints
+    held_out: Ints
+
+
+def learning_replay(snapshot: Snapshot, rules: FeedbackRules) -> Replay | None:
+    """The log's latest events as the future; or random ones, if too few times follow a user's first."""
+    events = snapshot.events
+    count = min(max(len(events) // 6, _MIN_FUTURE), len(events) // 3, _MAX_FUTURE)
+    replay = Replay(snapshot, rules, latest(events.timestamp, count))
+    if _returning(replay) >= MIN_MOMENTS:
+        return replay
+    events = replace(events, timestamp=np.broadcast_to(np.int64(NO_TIME), len(events)))
+    rng = np.random.default_rng(0)
+    is_future = hold_out_recent_sample(events, usable(events, rules, "ranking"), _MAX_TO_LEARN, rng)
+    replay = Replay(replace(snapshot, events=events), rules, is_future)
+    return replay if len(replay.moments.known) >= MIN_MOMENTS else None
+
+
+def choose_moments(replay: Replay) -> ChosenMoments:
+    known, count = replay.moments.known, len(replay.moments.known)
+    cut = count - int(min(max(_MAX_HELD_OUT, _LEAST_HELD_OUT * count), _MOST_HELD_OUT * count))
+    is_small = count - cut > 2 * _LEAST_HELD_OUT * count
+    return ChosenMoments(
+        _sample(known if is_small else known[:cut], _TIMESTAMPS_TO_LEARN, _MAX_TO_LEARN),
+        cut + _sample(known[cut:], _TIMESTAMPS_HELD_OUT, _MAX_HELD_OUT),
+    )
+
+
+def _sample(known: Ints, timestamps: int, moments: int) -> Ints:
+    """At most so many moments, ascending, at no more than so many timestamps. Each has the same chance."""
+    rng = np.random.default_rng(0)
+    eligible = np.isin(known, rng.permutation(np.unique(known))[:timestamps]).nonzero()[0]
+    return np.sort(rng.permutation(eligible)[:moments])
+
+
+def _returning(replay: Replay) -> int:
+    """How many moments are not their user's first."""
+    users, has_past = replay.moments.user_index, np.zeros(len(replay.snapshot.users), bool)
+    has_past[replay.snapshot.events.user_index[~replay.is_future]] = True
+    return len(users) - len(np.unique(users[~has_past[users]]))

@@ -1,0 +1,93 @@
+"""Fitting the ranker's network: several small ones side by side, averaged into one."""
+
+from typing import get_args
+
+import numpy as np
+from scipy.special import log_softmax
+
+from priora.data.arrays import Floats
+from priora.scoring.ranker import Network
+from priora.scoring.signals.features import FEATURES, Signal, rows_of
+from priora.scoring.signals.signals import Scorer
+from priora_trainer.execution.threads import Workers
+from priora_trainer.kernels import listwise
+from priora_trainer.ranker.examples import LENGTH, RESOLUTION, Examples
+
+_MEMBERS, _UNITS = 2, 32
+_EPOCHS, _BATCH, _RATE = 10, 32, 0.01
+_MIN_DECAY, _MAX_DECAY, _DECAY_TIMES_MOMENTS = 0.1, 0.7, 1_000
+_SAMPLE = 1_000  # lists that are enough for a mean
+_UNBOUNDED = 1e4
+
+
+def default_network(has_times: bool) -> Network:
+    """The network that has learned nothing: each feature has its prior weight."""
+    priors = np.array([feature.prior for feature in FEATURES.values()], np.float32) * _is_used(has_times)
+    bounds, none = np.full_like(priors, _UNBOUNDED), np.zeros(0, np.float32)
+    return Network(
+        list(FEATURES), -bounds, bounds, 0 * priors, priors, none.reshape(0, len(priors)), none, none
+    )
+
+
+def fit_network(examples: Examples, has_times: bool, workers: Workers) -> Network:
+    """Fit a network to the examples. A feature that they never vary keeps its prior weight."""
+    features, default, width = examples.features, default_network(has_times), len(FEATURES)
+    lows, highs = features.min(axis=0).min(axis=1), features.max(axis=0).max(axis=1)
+    sample = features[:: len(features) // _SAMPLE + 1].astype(np.float32)
+    means, spreads = sample.mean(axis=(0, 2)), sample.std(axis=(0, 2))
+    varies = _is_used(has_times) & (highs > lows)
+    # A rare feature has a tiny spread, and would get a huge weight from a handful of examples.
+    scales = np.where(varies, 1 / np.maximum(spreads, (highs.astype(float) - lows) / 16).clip(1), 0)
+    scaling, factors = np.array([means, scales], np.float32), scales * RESOLUTION
+    decay = min(max(_DECAY_TIMES_MOMENTS / len(np.unique(examples.moments)), _MIN_DECAY), _MAX_DECAY)
+
+    def fit_member(seed: int) -> Floats:
+        rng = np.random.default_rng(seed)
+        weights = np.zeros((width + 3, max(width, _UNITS)), np.float32)
+        weights[:width, :_UNITS] = rng.normal(0, width**-0.5, (width, _UNITS))
+        weights[listwise.OUTPUT, :_UNITS] = rng.normal(0, 0.05, _UNITS)
+        np.divide(default.linear, factors, where=varies, out=weights[listwise.LINEAR, :width])
+        order = np.concatenate([rng.permutation(len(features)) for _ in range(_EPOCHS)])
+        batches = order[: len(order) // _BATCH * _BATCH].reshape(-1, _BATCH)
+        rates = _RATE * np.linspace(1, 0, len(batches))
+        listwise.descend(
+            features, examples.offsets, examples.targets, batches, scaling, rates, decay, _UNITS, weights
+        )
+        return weights
+
+    members = workers.map(fit_member, range(_MEMBERS))
+    linear = np.mean([member[listwise.LINEAR, :width] for member in members], axis=0)
+    joined = np.hstack([member[:, :_UNITS] for member in members])
+    arrays = {
+        "lows": np.where(varies, lows / RESOLUTION, default.lows),
+        "highs": np.where(varies, highs / RESOLUTION, default.highs),
+        "means": means / RESOLUTION,
+        "linear": np.where(varies, linear * factors, default.linear),
+        "hidden": joined[:width].T * factors,
+        "biases": joined[listwise.BIASES],
+        "output": joined[listwise.OUTPUT] / _MEMBERS,
+    }
+    return Network(
+        default.features, **{name: np.ascontiguousarray(a, np.float32) for name, a in arrays.items()}
+    )
+
+
+def importance(network: Network, examples: Examples) -> dict[Signal, float]:
+    """Each signal's share, greatest first, of the rise in the loss when one is replaced by its mean."""
+    sample, scorer = examples.take(slice(None, None, len(examples.moments) // _SAMPLE + 1)), Scorer(network)
+    features = np.hstack(list(sample.features)).astype(np.float32) / RESOLUTION
+
+    def loss(rows: list[int]) -> float:
+        kept, features[rows] = features[rows], scorer.means[rows, None]
+        scores, features[rows] = scorer(features).reshape(-1, LENGTH), kept
+        return -float(np.vdot(log_softmax(scores + sample.offsets, axis=1), sample.targets))
+
+    whole = loss([])
+    rises = sorted(
+        ((max(loss(rows_of(signal)) - whole, 0), signal) for signal in get_args(Signal)), reverse=True
+    )
+    return {signal: rise / sum(rise for rise, _ in rises) for rise, signal in rises if rise}
+
+
+def _is_used(has_times: bool) -> np.ndarray:
+    return np.array([has_times or not feature.needs_times for feature in FEATURES.values()])

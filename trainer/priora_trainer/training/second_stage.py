@@ -1,0 +1,189 @@
+"""Learning a version's ranker, and judging it beside the factors. docs/internals/ranker.md has the method."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from priora.artifacts.artifact import Artifact
+from priora.data.feedback import FeedbackRules
+from priora.data.interactions import History, Snapshot
+from priora.recommend.state.serving_model import ServingModel
+from priora.scoring.calibration import Calibration
+from priora.scoring.factor_model import FactorModel
+from priora.scoring.ranker import SHORTLISTS, Network, Ranker
+from priora.scoring.signals.activity import Roles
+from priora.scoring.signals.features import Signal
+from priora_trainer.dataset import Dataset
+from priora_trainer.evaluation.calibration import fit_curve, reliability_of
+from priora_trainer.evaluation.measure import Lift
+from priora_trainer.evaluation.replay import Replay
+from priora_trainer.evaluation.replayed_lists import FACTORS, NEXT, OnMoment, ReplayedLists, replay_lists
+from priora_trainer.evaluation.scorecard import as_scorecard
+from priora_trainer.evaluation.splitters import has_times
+from priora_trainer.execution.threads import Workers, start_workers
+from priora_trainer.ranker.examples import Examples, SignalReplay, collect
+from priora_trainer.ranker.moments import ChosenMoments, choose_moments, learning_replay
+from priora_trainer.ranker.network import default_network, fit_network, importance
+from priora_trainer.ranker.version import choose_event_types, choose_shortlist, neighbours_of
+from priora_trainer.training import gate
+from priora_trainer.training.fitting import Overrides, candidate_configs, fit
+from priora_trainer.training.paging import page_out
+from priora_trainer.training.spec import TrainingSpec
+from priora_trainer.training.validation import OnProgress, moment_progress
+
+_GROWTH_TO_RELEARN = 1.5
+_MIN_PAIRS = 100
+_MAX_SWEEPS = 60
+_UNLEARNED = "There is too little data to learn a ranker from, so it gives the signals their default weights."
+
+
+@dataclass(frozen=True, eq=False)
+class SecondStage:
+    """What was learned for a version's ranker. Without a network, it gets none."""
+
+    network: Network | None = None
+    event_types: Sequence[str] = ()
+    calibration: Calibration = field(default_factory=Calibration)
+    shortlist: int = SHORTLISTS[0]
+    report: dict[str, Any] = field(default_factory=dict)  # docs/reference/quality-metrics.md lists the keys
+    findings: Sequence[gate.Finding] = ()
+    warnings: Sequence[str] = ()
+
+    def finished(
+        self, snapshot: Snapshot, rules: FeedbackRules, model: FactorModel, threads: int | None
+    ) -> Ranker | None:
+        """The ranker of a model of the whole snapshot."""
+        if self.network is None:
+            return None
+        neighbours = neighbours_of(History.of(snapshot), model, Roles(rules), threads)
+        return Ranker(self.network, neighbours, self.event_types, self.calibration, self.shortlist)
+
+
+def can_reuse(live: Artifact, snapshot: Snapshot, spec: TrainingSpec) -> bool:
+    """Whether a warm start may keep the live version's network, or its verdict against one."""
+    report = live.metrics.get("ranker", {})
+    is_current = len(snapshot.events) < _GROWTH_TO_RELEARN * report.get("interactions", 0)
+    return bool(is_current and report["choice"] == spec.ranker)
+
+
+def reused(live: Artifact) -> SecondStage:
+    report, ranker = {**live.metrics["ranker"], "reused": True}, live.ranker
+    if ranker is None:
+        return SecondStage(report=report)
+    return SecondStage(ranker.network, ranker.event_types, ranker.calibration, ranker.shortlist, report)
+
+
+def learn(
+    snapshot: Snapshot,
+    spec: TrainingSpec,
+    settings: Overrides,
+    live: Artifact | None,
+    threads: int | None,
+    on_progress: OnProgress,
+) -> SecondStage:
+    """Fit factors on the log's past, learn to rank from what came next, and replay the last of it."""
+    event_types, replay = (
+        choose_event_types(snapshot.events, spec.rules),
+        learning_replay(snapshot, spec.rules),
+    )
+    if replay is None or (past := _past(replay, spec, settings, threads, on_progress)) is None:
+        return _unlearned(snapshot, spec, event_types)
+    roles, moments, is_timed = (
+        Roles(spec.rules, event_types),
+        choose_moments(replay),
+        has_times(replay.future),
+    )
+    page_out(snapshot.events)
+    neighbours = neighbours_of(past.history, past.model, roles, threads)
+    progress = partial(moment_progress, on_progress)
+    with start_workers(threads) as workers:
+        examples = _examples(
+            SignalReplay(replay, past, neighbours, roles), moments, progress("learning the ranker")
+        )
+        network, validated, signals = _networks(examples, moments, is_timed, workers)
+        del examples
+        past = replace(past, ranker=Ranker(validated, neighbours, event_types))
+        lists, shortlist, recall = _validate(past, replay, moments, progress("validating the ranker"))
+
+    lift = Lift.of(lists.metrics(NEXT)["ndcg"], lists.metrics(FACTORS)["ndcg"])
+    is_kept, findings = spec.ranker == "on" or lift.share > lift.error, []
+    if live and is_timed and (is_kept or live.ranker):
+        served = lists if is_kept else replace(lists, lists={NEXT: lists.lists[FACTORS]})
+        findings.append(gate.check_replay(live, served, progress("replaying the live version")))
+    margins = lists.pairs()[0]
+    is_enough = np.count_nonzero(margins) >= _MIN_PAIRS
+    calibration = Calibration(**fit_curve(margins, len(lists.moments)) if is_enough else {})
+    report = {
+        "interactions": len(snapshot.events),
+        "split": "replay" if is_timed else "random",
+        **replay_report(lists, calibration),
+        "lead": asdict(lift),
+        "signals": signals,
+        "recall": recall,
+    }
+    return SecondStage(network if is_kept else None, event_types, calibration, shortlist, report, findings)
+
+
+def replay_report(lists: ReplayedLists, calibration: Calibration) -> dict[str, Any]:
+    """The sizes of a replay, and a scorecard for each of its strategies and baselines."""
+    cards = {name: as_scorecard(lists.metrics(name)) for name in lists.lists}
+    margins, users = lists.pairs()
+    if len(margins) >= _MIN_PAIRS:
+        pairs = reliability_of(calibration.log_odds(margins), users)
+        cards[NEXT] |= as_scorecard(pairs.figures)
+    sizes = {"moments": len(lists.moments), "users": len(np.unique(lists.user_index))}
+    return {**sizes, "k": lists.lists[NEXT].shape[1], "lists": cards}
+
+
+def _past(
+    replay: Replay, spec: TrainingSpec, settings: Overrides, threads: int | None, on_progress: OnProgress
+) -> Artifact | None:
+    """A model that has seen nothing of the replay's future. None if the past holds nothing to fit."""
+    algorithm = spec.algorithm
+    if not len(dataset := Dataset.of(replay.snapshot, spec.rules, algorithm.target, replay.is_future)):
+        return None
+    page_out(replay.snapshot.events)
+    config = candidate_configs(algorithm, dataset, settings)[0]
+    if algorithm.target == "rating" and not algorithm.stops_early:  # a short chain finds the posterior mean
+        config = config.model_copy(update={"epochs": min(config.epochs, _MAX_SWEEPS)})
+    on_epoch = partial(on_progress, "fitting the past")
+    model = fit(algorithm, dataset, config, threads=threads, on_epoch=on_epoch).model
+    del dataset
+    return Artifact(algorithm.name, model, History.of(replay.past()), spec.rules)
+
+
+def _examples(source: SignalReplay, moments: ChosenMoments, on_moment: OnMoment) -> Examples:
+    page_out(source.replay.snapshot.events)  # it has copied what it needs
+    return collect(source, moments.to_learn, on_moment)
+
+
+def _networks(
+    examples: Examples, moments: ChosenMoments, is_timed: bool, workers: Workers
+) -> tuple[Network, Network, dict[Signal, float]]:
+    """The network of all the examples, that of those not held out, and the signals' importance."""
+    earlier = examples.take(slice(examples.moments.searchsorted(moments.held_out[0])))
+    network = validated = fit_network(earlier, is_timed, workers)
+    if len(examples.moments) > len(earlier.moments):
+        network = fit_network(examples, is_timed, workers)
+    return network, validated, importance(network, examples)
+
+
+def _validate(
+    past: Artifact, replay: Replay, moments: ChosenMoments, on_moment: OnMoment
+) -> tuple[ReplayedLists, int, float | None]:
+    """The lists at the held-out moments, and the outcome of `choose_shortlist` after them."""
+    model = ServingModel(past, past.rules)
+    model.items.enable_pruning()
+    lists = replay_lists(model, replay, moments.held_out, on_moment)
+    return lists, *choose_shortlist(
+        model, [replay.snapshot.users[user] for user in lists.user_index.tolist()]
+    )
+
+
+def _unlearned(snapshot: Snapshot, spec: TrainingSpec, event_types: Sequence[str]) -> SecondStage:
+    if spec.ranker != "on":
+        return SecondStage()
+    return SecondStage(default_network(has_times(snapshot.events)), event_types, warnings=[_UNLEARNED])
