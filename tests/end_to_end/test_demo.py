@@ -5,6 +5,7 @@ from pathlib import Path
 
 import httpx
 
+from priora_cli.demo import job_board
 from tests.processes import wait_for
 
 
@@ -19,12 +20,15 @@ def test_the_demo_finds_planted_tastes_and_leaves_the_users_own_data_alone(deplo
     wait_for(lambda: "Ctrl-C" in demo.log or "Traceback" in demo.log or demo.poll() is not None, seconds=300)
 
     assert "Generated a job board" in demo.log
-    titles, audience = (
-        re.findall(r"^#   (.*)", part, re.MULTILINE) for part in demo.log.split("Who is it for?")
-    )
+    parts = re.split(r"Who is it for\?|What is trending\?|A session", demo.log)
+    titles, audience, trending, session = (re.findall(r"^#   (.*)", part, re.MULTILINE) for part in parts)
     assert len(titles) == 5
     assert all(re.search("Data|ML|Analytics", title) for title in titles), titles
     assert [": data" in line for line in audience] == [True] * 3
+    assert trending[0] == job_board.TRENDING
+    assert len(session) == 6
+    after_two_views = set(session[3:]) - {job_board.TRENDING}
+    assert all(any(role in title for role in job_board.ROLES["healthcare"]) for title in after_two_views)
 
     answers = []
     for line in re.findall(r"^curl .*", demo.log, re.MULTILINE):
@@ -32,6 +36,7 @@ def test_the_demo_finds_planted_tastes_and_leaves_the_users_own_data_alone(deplo
         method, body = (sending[1], json.loads(sending[-1])) if sending else ("GET", None)
         answers.append(httpx.request(method, url, json=body, trust_env=False).raise_for_status().json())
     assert [answer["source"] for answer in answers if answer.get("user_id") == "me"] == ["fold-in"]
+    assert answers[-1]["ranked"]
 
     assert demo.stop() == 0
     assert not Path("own.db").exists()

@@ -22,6 +22,9 @@ LEVELS = ["junior", "mid-level", "senior"]
 CITIES = ["Berlin", "Lisbon", "London", "Tokyo"]
 SEEKERS = 1_000
 DAYS = 60
+TRENDING = "Junior ML Engineer, Lisbon"
+"""A job that many in its field have opened in the last three hours."""
+_TRENDING_VIEWS, _JOBS_IN_A_VISIT = 25, 5
 
 CONFIG = """\
 [events]
@@ -33,10 +36,12 @@ dismiss = { dislike = true }
 [models.default]
 algorithm = "bpr"
 events = ["view", "save", "apply"]
+ranker = "on"
 
 [models.ratings]
 algorithm = "bpmf"
 settings = { factors = 12 }
+ranker = "off"
 """
 
 
@@ -73,10 +78,16 @@ def generate(now: int) -> JobBoard:
         liking += rng.normal(0, 1) * (job_remote - 0.2) + appeal
         # The Gumbel trick draws jobs without replacement, each in proportion to exp(liking).
         opened = np.argsort(-liking - rng.gumbel(size=len(jobs)))[: 5 + rng.geometric(1 / 12)]
-        for job in opened:
-            time = now - int(rng.uniform(0.01, DAYS) * clock.DAY)
+        for count, job in enumerate(rng.permutation(opened)):
+            if count % _JOBS_IN_A_VISIT == 0:
+                time = now - int(rng.uniform(0.02, DAYS) * clock.DAY)
+            time += int(rng.uniform(100, 300) * clock.SECOND)
             utility = liking[job] + rng.normal(0, 0.8)
             interactions += _visit(user_id, f"job-{job + 1}", time, utility, rng)
+    trending = next(job["item_id"] for job in jobs if job["title"] == TRENDING)
+    for number in rng.permutation(range(fields.index("data"), SEEKERS, len(fields)))[:_TRENDING_VIEWS]:
+        time = now - int(rng.uniform(0.001, 0.125) * clock.DAY)
+        interactions.append(Interaction(f"seeker-{number + 1}", trending, "view", None, time))
     return JobBoard(jobs, seekers, sorted(interactions, key=lambda row: row.timestamp or 0))
 
 

@@ -6,19 +6,22 @@ import os
 import shlex
 import signal
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from priora import clock
-from priora.config.settings import Settings
+from priora.config.settings import DEFAULT_MODEL, Settings
 from priora.data.catalogue import Item, User
 from priora.store import catalogue
 from priora.store.database import Store
 from priora.store.interactions import log
+from priora.store.models import runs
 from priora_cli.console import deployment, stderr, stdout
 from priora_cli.demo import job_board
 from priora_cli.scheduling import PRIORA
@@ -31,6 +34,10 @@ _NEW_JOB = {
     "item_id": "job-new",
     "title": "Senior Data Engineer, Remote",
     "tags": ["data", "senior", "remote"],
+}
+_SESSION = {
+    "A session: a visitor with no account opens": "senior nurse remote",
+    "Then they open": "senior pharmacist remote",
 }
 
 
@@ -65,7 +72,9 @@ def _fill_and_train(settings: Settings, store: Store) -> None:
     )
     for name, model in settings.models.items():
         stderr.print(f"Training the model {name!r} with {model.algorithm}...")
-        training_run.run(settings, store, training_run.Request(name))
+        training_run.run(settings, store, training_run.Request(name, ranker="off"))
+    # The ranker takes longest to compile, so the scheduler adds it while the service already answers.
+    runs.request(store, DEFAULT_MODEL, "request")
 
 
 @contextmanager
@@ -80,20 +89,19 @@ def _scheduler() -> Iterator[None]:
 
 
 def _print_examples(url: str) -> None:
-    def show(what: str, path: str, method: str = "GET", body: object = None) -> Any:
-        stdout.print(f"\n# {what}\n{_curl(url + path, method, body)}")
-        return _call(url, path, method, body)
-
+    show = partial(_show, url)
     mine = f"/v1/recommendations?user_id={_SEEKER}&k=5"
     items = show(f"The best jobs for {_SEEKER}, whose planted taste is for data jobs", mine)["items"]
-    for item in items:
-        stdout.print(f"#   {item['title']}")
     first, second = items[0]["item_id"], items[-1]["item_id"]
 
     show("Post a job. It needs no training and no clicks", "/v1/items", "PUT", _NEW_JOB)
     for user in show("Who is it for?", f"/v1/audience?item_id={_NEW_JOB['item_id']}&k=3")["users"]:
         profile = _call(url, "/v1/users?user_id=" + user["user_id"])
         stdout.print(f"#   {user['user_id']}: {', '.join(profile['tags'])}")
+
+    show(
+        "What is trending? Many opened one job in the last hours", "/v1/recommendations?strategy=trending&k=3"
+    )
 
     stdout.print("\n# Now try these. A newcomer applies for a job, and at once has a list of their own:")
     application = {"user_id": "me", "item_id": "job-1", "event": "apply"}
@@ -104,8 +112,41 @@ def _print_examples(url: str) -> None:
     stdout.print(_curl(f"{url}/v1/preference?user_id={_SEEKER}&item_a={first}&item_b={second}"))
     asked = {"model": "ratings", "user_id": _SEEKER, "item_ids": [first, second]}
     stdout.print(_curl(f"{url}/v1/predictions", "POST", asked))
-    links = f"The dashboard is at {url}/ and the API is described at {url}/docs."
-    stderr.print(f"\n{links} Ctrl-C stops the demo.")
+    stderr.print(f"\nThe dashboard is at {url}/ and the API is described at {url}/docs.")
+    stderr.print("Meanwhile, the ranker is learning to weigh trends and recent actions with taste...")
+    with suppress(OSError, http.client.HTTPException):  # the demo was stopped
+        if _await_ranker(url):
+            _print_session(url)
+        stderr.print("\nCtrl-C stops the demo.")
+
+
+def _await_ranker(url: str) -> bool:
+    while not _call(url, "/v1/recommendations?k=1")["ranked"]:
+        run = _call(url, f"/v1/training-runs?model={DEFAULT_MODEL}")["runs"][0]
+        if run["status"] not in (*runs.UNFINISHED, "published"):
+            stderr.print(
+                f"The ranker did not go live: its run ended as {run['status']}. {run['cause'] or ''}"
+            )
+            return False
+        time.sleep(0.5)
+    return True
+
+
+def _print_session(url: str) -> None:
+    history: list[dict[str, str]] = []
+    for what, words in _SESSION.items():
+        job = _call(url, "/v1/search?" + urlencode({"kind": "items", "query": words, "k": 1}))["matches"][0]
+        history.append({"item_id": job["item_id"], "event": "view"})
+        _show(url, f"{what} {job['title']}", "/v1/recommendations", "POST", {"history": history, "k": 3})
+
+
+def _show(url: str, what: str, path: str, method: str = "GET", body: object = None) -> Any:
+    """Print a call and the titles of any items that it lists, and return its answer."""
+    stdout.print(f"\n# {what}\n{_curl(url + path, method, body)}")
+    answer = _call(url, path, method, body)
+    for item in answer.get("items", ()):
+        stdout.print(f"#   {item['title']}")
+    return answer
 
 
 def _curl(url: str, method: str = "GET", body: object = None) -> str:
