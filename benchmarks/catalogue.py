@@ -16,12 +16,14 @@ from benchmarks import harness
 from benchmarks.generated import LogGenerator
 from priora.artifacts.artifact import Artifact
 from priora.artifacts.files import load_artifact, save_artifact
+from priora.clock import SECOND
 from priora.data.catalogue import Item
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Events, Snapshot, Tags
 from priora.data.vocabulary import Vocabulary
 from priora.recommend import lists
 from priora.recommend.queries import ListQuery
+from priora.recommend.ranking import RankedUser, warm_up
 from priora.recommend.state.serving_model import ServingModel
 from priora.store import catalogue
 from priora_trainer.algorithms import find
@@ -30,29 +32,37 @@ from priora_trainer.training.spec import TrainingSpec
 from tests.processes import Deployment, wait_for
 from tests.service.planting import publish
 
-_QUERIES = 100
+_QUERIES, _RANKED_IN_FULL = 100, 20
 
 
 def trained(options: argparse.Namespace) -> Artifact:
     generator = LogGenerator(options.interactions, items=options.items)
     log = pa.concat_tables(generator.batches(0, options.interactions))
     users, items = (log[name].combine_chunks().dictionary_encode() for name in ("user_id", "item_id"))
-    columns = np.zeros(len(log), np.int8), log["rating"].to_numpy().astype("f4"), log["timestamp"].to_numpy()
+    columns = (
+        np.zeros(len(log), np.int8),
+        log["rating"].to_numpy().astype("f4"),
+        log["timestamp"].to_numpy() * SECOND,
+    )
     events = Events(users.indices.to_numpy(), items.indices.to_numpy(), *columns, [""])
     user_ids, item_ids = (Vocabulary.of(side.dictionary.to_pylist()) for side in (users, items))
     snapshot = Snapshot(user_ids, item_ids, events, Tags.none(len(user_ids)), Tags.none(len(item_ids)))
-    spec = TrainingSpec(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": options.epochs})
-    return pipeline.train(snapshot, spec, evaluate=False, threads=options.threads).artifact(snapshot)
+    spec = TrainingSpec(
+        find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": options.epochs}, ranker="on"
+    )
+    return pipeline.train(snapshot, spec, threads=options.threads).artifact(snapshot)
 
 
 def top_10(model: Artifact) -> None:
     """Both on one thread, as in a worker, and both leaving out what the user has seen."""
     serving, users, items = ServingModel(model, FeedbackRules(), 1), model.model.users, model.model.items
     serving.items.enable_pruning()
-    ours, theirs, found = [], [], 0
+    ours, ranked, theirs, found = [], [], [], 0
+    of_ranker = []
+    warm_up(serving)
     with threadpool_limits(1):
         for row in np.random.default_rng(0).choice(len(users.ids), _QUERIES):
-            query = ListQuery(user_id=users.ids[row])
+            query = ListQuery(user_id=users.ids[row], strategy="factors")
             seen = serving.users.get(query.user_id).seen
             start = perf_counter()
             answer = lists.recommend(serving, query)
@@ -63,8 +73,18 @@ def top_10(model: Artifact) -> None:
             theirs.append(perf_counter() - middle)
             ours.append(middle - start)
             found += len({items.ids[index] for index in best} & {item["item_id"] for item in answer["items"]})
+            query, start = ListQuery(user_id=query.user_id), perf_counter()
+            listed = lists.recommend(serving, query)["items"]
+            ranked.append(perf_counter() - start)
+            if len(of_ranker) < _RANKED_IN_FULL:
+                scores = RankedUser(serving, query.user_id, len(scores)).scores(np.arange(len(scores)))
+                scores[seen] = -np.inf
+                of_ranker.append(
+                    np.mean([item["score"] >= np.partition(scores, -10)[-10] for item in listed])
+                )
     harness.print_table(
-        f"Top 10 of {len(items.ids):,} items, {model.algorithm}, 64 factors; recall {found / 10 / _QUERIES}",
+        f"Top 10 of {len(items.ids):,} items, {model.algorithm}, 64 factors; recall {found / 10 / _QUERIES}, "
+        f"and {np.mean(of_ranker):.3f} with the ranker",
         (
             {
                 "Method": name,
@@ -72,7 +92,11 @@ def top_10(model: Artifact) -> None:
                 "p99, ms": 1e3 * np.quantile(seconds, 0.99),
                 "Speed-up": median(theirs) / median(seconds),
             }
-            for name, seconds in (("NumPy product and argpartition", theirs), ("Priora", ours))
+            for name, seconds in (
+                ("NumPy product and argpartition", theirs),
+                ("Priora", ours),
+                ("Priora, ranked", ranked),
+            )
         ),
     )
 

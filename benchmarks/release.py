@@ -1,4 +1,7 @@
-"""This checkout against another installation of Priora on MovieLens 1M: training time and request rates."""
+"""This checkout against another installation of Priora on MovieLens 1M: training time and request rates.
+
+Training is timed without a ranker. The model that is served has each installation's defaults.
+"""
 
 import json
 from contextlib import ExitStack
@@ -40,6 +43,7 @@ def main() -> None:
         folder, threads = Path(name), str(options.threads)
         both = [stack.enter_context(Deployment(folder / home, PRIORA_THREADS=threads)) for home in "ab"]
         both[0].priora = [options.other]
+        both[1].environment["PRIORA_MODELS"] = json.dumps({name: {"ranker": "off"} for name in _ALGORITHMS})
         for deployment in both:
             deployment.run("import", options.data / "ml-1m/train.csv.gz")
         for algorithm in _ALGORITHMS:

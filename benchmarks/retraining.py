@@ -1,6 +1,6 @@
 """Retraining after 1% more interactions: from the live version, against from nothing.
 
-Both are whole `priora train` commands with default settings, with and without `--no-evaluate`, and both are
+Both are whole `priora train` commands with no ranker, with and without `--no-evaluate`, and both are
 scored on the next interactions of the generated log.
 """
 
@@ -66,7 +66,7 @@ def main() -> None:
         home, file = Path(scratch), Path(scratch, "log.parquet")
 
         def train(name: str, algorithm: str, *flags: str) -> float:
-            given = "--model", name, "--algorithm", algorithm, "--threads", options.threads
+            given = "--model", name, "--algorithm", algorithm, "--threads", options.threads, "--ranker", "off"
             return priora(home, "train", *given, *flags).seconds
 
         generator.write(file)

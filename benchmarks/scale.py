@@ -10,6 +10,8 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -27,8 +29,9 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def priora(home: Path, *arguments: object) -> Cost:
-    command = [sys.executable, "-m", "priora_cli", *map(str, arguments)]
+def priora(home: Path, *arguments: object, other: Path | None = None) -> Cost:
+    """Run this checkout's command, or `other`."""
+    command = [*([other] if other else [sys.executable, "-m", "priora_cli"]), *map(str, arguments)]
     started = time.perf_counter()
     child = subprocess.Popen(command, env=os.environ | {"PRIORA_HOME": str(home)}, stdout=sys.stderr)
     _, status, usage = os.wait4(child.pid, 0)
@@ -59,6 +62,28 @@ def measure(size: int, options: argparse.Namespace) -> dict[str, Cost]:
     return costs
 
 
+def default_training(size: int, options: argparse.Namespace) -> Iterator[dict[str, object]]:
+    """A new model's `priora train` with no settings, in turns with another installation's."""
+    with TemporaryDirectory(dir=options.scratch) as scratch:
+        home, file, names = Path(scratch, "home"), Path(scratch, "log.parquet"), map(str, count())
+        subprocess.run([sys.executable, "-m", "benchmarks.generated", str(size), file], check=True)
+        priora(home, "import", file, other=options.beside)
+        for algorithm in MODELS:
+            flags = "train", "--algorithm", algorithm, "--threads", options.threads, "--model"
+            turns = [
+                [priora(home, *flags, next(names), other=other) for other in (options.beside, None)]
+                for _ in range(options.repeats)
+            ]
+            theirs, ours = (
+                Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)
+            )
+            ratios = {
+                "× its time": ours.seconds / theirs.seconds,
+                "× its memory": ours.megabytes / theirs.megabytes,
+            }
+            yield {"algorithm": algorithm, **ours._asdict(), **ratios}
+
+
 def megabytes(path: Path) -> int:
     return sum(file.stat().st_size for file in [path, *path.glob("*")]) >> 20
 
@@ -69,7 +94,12 @@ def main() -> None:
     parser.add_argument("--scratch", type=Path, help="default: the temporary directory")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--beside", type=Path, help="another `priora`: compare default training runs with it")
     options = parser.parse_args()
+    if options.beside:
+        for size in 5_000, *options.sizes:  # the first compiles the kernels
+            print_table(f"{size:,} interactions", default_training(size, options))
+        return
     measure(20_000, options)  # compiles the kernels
     before: dict[str, Cost] = {}
     for size in options.sizes:

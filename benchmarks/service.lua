@@ -19,7 +19,8 @@ end
 -- Requests are made beforehand, so that wrk leaves the processors to the service.
 function init(arguments)
   share, batch, users, items = tonumber(arguments[1]), tonumber(arguments[2]), lines(arguments[3]), lines(arguments[4])
-  for i, user in ipairs(users) do reads[i] = wrk.format("GET", wrk.path .. "?user_id=" .. user) end
+  local path = wrk.path .. (wrk.path:find("?", 1, true) and "&" or "?")
+  for i, user in ipairs(users) do reads[i] = wrk.format("GET", path .. "user_id=" .. user) end
   wrk.headers["Content-Type"] = "application/json"
   for i = 1, share > 0 and math.max(200, 50000 / batch) or 0 do
     writes[i] = wrk.format("POST", "/v1/interactions", nil, events(batch))

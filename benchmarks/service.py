@@ -7,7 +7,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -47,10 +47,10 @@ class Load:
     beside: dict[str, Any] | None = None  # a batch query that another client sends again and again
 
 
-def trained(data: Path, name: str, options: argparse.Namespace) -> Artifact:
+def trained(data: Path, name: str, options: argparse.Namespace, ranker: bool = False) -> Artifact:
     snapshot = datasets.LOADERS[name](data).train
-    spec = TrainingSpec(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": 10})
-    return pipeline.train(snapshot, spec, evaluate=False, threads=options.threads).artifact(snapshot)
+    spec = TrainingSpec(find(options.algorithm), FeedbackRules(), {"factors": 64, "epochs": 10}, ranker="on")
+    return pipeline.train(snapshot, spec, evaluate=ranker, threads=options.threads).artifact(snapshot)
 
 
 def as_arrays(artifact: Artifact) -> dict[str, Any]:
@@ -127,16 +127,18 @@ def in_turns(loads: list[Load], folder: Path, seconds: int, turns: int) -> np.nd
 
 
 def requests(options: argparse.Namespace) -> None:
-    artifact = trained(options.data, "ml-1m", options)
+    artifact = trained(options.data, "ml-1m", options, ranker=True)
     arrays = as_arrays(artifact)
     with TemporaryDirectory() as name, ExitStack() as stack:
         folder = Path(name)
         for ids in ("user_ids", "item_ids"):
             (folder / ids).write_text("\n".join(arrays[ids]))
 
-        def priora(with_key: bool = False, **environment: str) -> tuple[str, str | None]:
+        def priora(
+            with_key: bool = False, ranker: bool = False, **environment: str
+        ) -> tuple[str, str | None]:
             deployment = stack.enter_context(Deployment(folder / uuid.uuid4().hex, **environment))
-            return start_priora(deployment, artifact, with_key)
+            return start_priora(deployment, artifact if ranker else replace(artifact, ranker=None), with_key)
 
         peer, (locked, key) = start_peer(stack, folder, arrays, options), priora(with_key=True)
         loads = [
@@ -152,11 +154,19 @@ def requests(options: argparse.Namespace) -> None:
                 beside={"user_ids": arrays["user_ids"].tolist()},
             ),
         ]
+        ranked, factors = priora(ranker=True)[0], "?strategy=factors"
+        loads += [
+            Load("With a ranker", ranked),
+            Load("With a ranker, strategy=factors", ranked + factors),
+            Load("With a ranker, 10% writes", priora(ranker=True)[0], 0.1),
+            Load("With a ranker, 10% writes, strategy=factors", priora(ranker=True)[0] + factors, 0.1),
+        ]
         writers = {"SQLite": priora()[0]}
         if options.postgres:
             url = stack.enter_context(scratch_database(options.postgres))
             writers["PostgreSQL"] = priora(PRIORA_DATABASE_URL=url)[0]
         loads += [Load(f"10% writes, {database}", url, 0.1) for database, url in writers.items()]
+        writers["SQLite, with a ranker"] = ranked
         # Many short turns, so that a slow spell of the machine hits all alike.
         medians = in_turns(loads, folder, 1, options.seconds * options.repeats)
         # Writes come last, as they would otherwise swell the histories that the mixed load folds in.
