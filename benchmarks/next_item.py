@@ -18,7 +18,8 @@ from priora.data.interactions import Snapshot
 from priora.recommend.state.serving_model import ServingModel
 from priora_trainer.algorithms import find
 from priora_trainer.api import Recommender
-from priora_trainer.evaluation.replay import Replay, latest
+from priora_trainer.evaluation.replay import Replay
+from priora_trainer.evaluation.splitters import latest
 from priora_trainer.frames import to_snapshot
 from priora_trainer.training.pipeline import train
 from priora_trainer.training.replay_comparison import MAX_MOMENTS, compare_by_replay

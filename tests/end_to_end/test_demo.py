@@ -27,8 +27,7 @@ def test_the_demo_finds_planted_tastes_and_leaves_the_users_own_data_alone(deplo
     assert [": data" in line for line in audience] == [True] * 3
     assert trending[0] == job_board.TRENDING
     assert len(session) == 6
-    after_two_views = set(session[3:]) - {job_board.TRENDING}
-    assert all(any(role in title for role in job_board.ROLES["healthcare"]) for title in after_two_views)
+    assert all(any(role in title for role in job_board.ROLES["healthcare"]) for title in session), session
 
     answers = []
     for line in re.findall(r"^curl .*", demo.log, re.MULTILINE):

@@ -36,8 +36,8 @@ _NEW_JOB = {
     "tags": ["data", "senior", "remote"],
 }
 _SESSION = {
-    "A session: a visitor with no account opens": "senior nurse remote",
-    "Then they open": "senior pharmacist remote",
+    "A session: a visitor with no account saves": "senior nurse remote",
+    "Then they save": "senior pharmacist remote",
 }
 
 
@@ -136,7 +136,7 @@ def _print_session(url: str) -> None:
     history: list[dict[str, str]] = []
     for what, words in _SESSION.items():
         job = _call(url, "/v1/search?" + urlencode({"kind": "items", "query": words, "k": 1}))["matches"][0]
-        history.append({"item_id": job["item_id"], "event": "view"})
+        history.append({"item_id": job["item_id"], "event": "save"})
         _show(url, f"{what} {job['title']}", "/v1/recommendations", "POST", {"history": history, "k": 3})
 
 

@@ -6,7 +6,8 @@ from priora.clock import DAY, NO_TIME
 from priora.data.arrays import Ints
 
 _QUORUM = 20
-_MAX_LEAD = 3 * DAY
+_EVENTS_AT_ONCE = 65_536
+_HOUR, _MAX_LEAD = DAY // 24, 3 * DAY
 
 
 class LogClock:
@@ -26,11 +27,9 @@ class LogClock:
         later, times = (timestamp > self._floor).nonzero()[0], self._times
         if not len(later):
             return
-        if len(later) > 1:
-            later = later[timestamp[later].argsort()]
-        for user, time in dict(
-            zip(user_index[later].tolist(), timestamp[later].tolist(), strict=True)
-        ).items():
+        later = later[timestamp[later].argsort()]
+        latest_of_each = dict(zip(user_index[later].tolist(), timestamp[later].tolist(), strict=True))
+        for user, time in latest_of_each.items():
             times[user] = max(time, times.get(user, NO_TIME))
         users = sorted(times, key=times.__getitem__, reverse=True)
         self.latest, waiting = times[users[:2][-1]], np.concatenate([self._beyond_lead, timestamp[later]])
@@ -38,20 +37,23 @@ class LogClock:
             for user in users[_QUORUM:]:
                 del times[user]
             self._floor = times[users[_QUORUM - 1]]
-            is_within = waiting <= self._floor + _MAX_LEAD
-            self._within_lead, waiting = (
-                int(waiting.max(initial=self._within_lead, where=is_within)),
-                waiting[~is_within],
-            )
-            self.now = min(self.latest, self._within_lead)
-        self._beyond_lead = waiting
+            is_within = waiting < (self._floor // _HOUR + 1) * _HOUR + _MAX_LEAD
+            self._within_lead = int(waiting.max(initial=self._within_lead, where=is_within))
+            self.now, waiting = min(self.latest, self._within_lead), waiting[~is_within]
+        self._beyond_lead = _last_of_each_hour(waiting) if len(waiting) > 1 else waiting
 
 
 def present(user_index: Ints, timestamp: Ints) -> int:
     """The time from which these events' ages count, or 0 if they have no times."""
     clock = LogClock()
-    for users, times in zip(
-        *(np.array_split(c, len(c) // 65_536 + 1) for c in (user_index, timestamp)), strict=True
-    ):
-        clock.advance(users, times)
+    for start in range(0, len(timestamp), _EVENTS_AT_ONCE):
+        rows = slice(start, start + _EVENTS_AT_ONCE)
+        clock.advance(user_index[rows], timestamp[rows])
     return next((time for time in (clock.now, clock.latest) if time != NO_TIME), 0)
+
+
+def _last_of_each_hour(times: Ints) -> Ints:
+    """All that the clock needs of these times, since the lead ends on the hour."""
+    times = np.sort(times)
+    last: Ints = times[np.append(np.diff(times // _HOUR) > 0, True)]
+    return last

@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from priora.jit.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {
@@ -40,5 +42,5 @@ def inlined(function: Function) -> Function:
 def _cached(function: Function, nogil: bool) -> Function:
     compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no directory is writable, so every process compiles for itself
-        compiled.enable_caching()
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)

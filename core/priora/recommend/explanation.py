@@ -40,10 +40,8 @@ def explain(model: ServingModel, query: ExplanationQuery) -> Explanation:
                 rank = rank or _rank(model, items, ranked.scores(items), index)
                 history, signals = _influences_on_ranker(model, ranked, item), _signals(model, ranked, item)
             else:
-                rank, history = (
-                    _rank(model, items, scores[items], index),
-                    _influences(model, query.user_id, item),
-                )
+                rank = _rank(model, items, scores[items], index)
+                history = _influences(model, query.user_id, item)
     return {
         "user_id": query.user_id,
         "item_id": query.item_id,
@@ -74,8 +72,8 @@ def _rank_by_ranker(
     index: int,
 ) -> int | None:
     """The item's place on a first page, which is chosen from candidates. None if it is not there."""
-    options = ListOptions()
-    items, scores = ranked.candidates(user, eligibility, query.include_seen, options.pool_size)
+    options = ListOptions(include_seen=query.include_seen)
+    items, scores = ranked.candidates(user, eligibility, options)
     page = items[model.catalogue.top_items(items, scores, options.k)].tolist()
     return page.index(index) + 1 if index in page else None
 

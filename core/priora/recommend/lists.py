@@ -8,7 +8,7 @@ from priora.data.fields import parse_id
 from priora.recommend import cursor
 from priora.recommend.answers import Batch, BatchResult, Recommendations, Recommended
 from priora.recommend.business_rules import Page, apply_rules
-from priora.recommend.candidates import find_candidates, find_candidates_for_many, select
+from priora.recommend.candidates import find_candidates, find_candidates_for_many, score_blocks, select
 from priora.recommend.eligibility import Eligibility
 from priora.recommend.predictions import intervals
 from priora.recommend.queries import BatchQuery, ListOptions, ListQuery, SessionEvent, SessionQuery
@@ -41,7 +41,7 @@ def recommend_many(
 ) -> Iterator[tuple[UserState, Page]]:
     """Each user's first page, as `recommend` gives it, for batches, exports and evaluation."""
     eligibility = Eligibility(model.catalogue, options, only)
-    if options.strategy == "trending" or is_ranked(model, options.strategy):
+    if _needs_signals(model, options):
         yield from _one_by_one(model, user_ids, eligibility, options)
         return
     for user, candidates in find_candidates_for_many(model, user_ids, eligibility, options):
@@ -54,7 +54,8 @@ def recommend_with_cap(
     """As `recommend_many`, but an item goes to at most `max_per_item` users, the earliest first."""
     eligibility = Eligibility(model.catalogue, options)
     recipients = np.zeros(eligibility.size, np.int64)
-    for user, page in _one_by_one(model, user_ids, eligibility, options):
+    pages = _one_by_one if _needs_signals(model, options) else _in_blocks
+    for user, page in pages(model, user_ids, eligibility, options):
         recipients[page.items] += 1
         eligibility.leave_out(page.items[recipients[page.items] >= max_per_item])
         yield user, page
@@ -73,6 +74,20 @@ def recommend_batch(model: ServingModel, query: BatchQuery) -> Batch:
     for result, (user, page) in zip(valid, pages, strict=True):
         result["source"], result["items"] = user.source, _describe(model, user, page, query)
     return {"model_version": model.version, "ranked": is_ranked(model, query.strategy), "results": results}
+
+
+def _needs_signals(model: ServingModel, options: ListOptions) -> bool:
+    return options.strategy == "trending" or is_ranked(model, options.strategy)
+
+
+def _in_blocks(
+    model: ServingModel, user_ids: Sequence[str], eligibility: Eligibility, options: ListOptions
+) -> Iterator[tuple[UserState, Page]]:
+    """As `_one_by_one`, with one matrix product for many users. Eligibility may narrow between pages."""
+    for some, block in score_blocks(model, map(model.users.get, user_ids), eligibility, options.include_seen):
+        for user, scores in zip(some, block, strict=True):
+            candidates = select(model, eligibility.mask(scores), options)
+            yield user, apply_rules(model, apply_strategy(model, user, candidates, options), options)
 
 
 def _one_by_one(
@@ -101,7 +116,7 @@ def _page(
 ) -> Page:
     if is_ranked(model, options.strategy):
         ranked = RankedUser(model, user_id, eligibility.size, session)
-        items, scores = ranked.candidates(user, eligibility, options.include_seen, options.pool_size)
+        items, scores = ranked.candidates(user, eligibility, options)
         page = apply_rules(model, ScoredCandidates(items, scores, scores), options)
         if model.factor_model.target == "ranking":
             return page

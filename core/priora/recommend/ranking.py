@@ -9,7 +9,7 @@ from priora.data.arrays import Floats, Ints
 from priora.data.interactions import Events
 from priora.recommend.candidates import Candidates, eligible_scores, shortlisted
 from priora.recommend.eligibility import Eligibility
-from priora.recommend.queries import SessionEvent, Strategy
+from priora.recommend.queries import ListOptions, SessionEvent, Strategy
 from priora.recommend.state.serving_model import ServingModel
 from priora.recommend.state.user_states import UserState
 from priora.scoring.top_k import INELIGIBLE
@@ -49,9 +49,8 @@ class RankedUser:
         self, model: ServingModel, user_id: str | None, size: int, session: Sequence[SessionEvent] = ()
     ) -> None:
         self._model, self._user_id, self._size = model, user_id or "", size
-        self._signals = model.signals.current()
         assert model.signals.ranker is not None
-        self.shortlist = model.signals.ranker.shortlist
+        self._ranker, self._signals = model.signals.ranker, model.signals.current()
         self.events = model.users.history(self._user_id, session).events
         self.profile = self.profile_from(self.events)
 
@@ -64,13 +63,20 @@ class RankedUser:
         return signals.profile(model.signals.roles.own(events), factors, row is not None, self._size)
 
     def candidates(
-        self, user: UserState, eligibility: Eligibility, include_seen: bool, pool_size: int
+        self, user: UserState, eligibility: Eligibility, options: ListOptions, shortlist: int = 0
     ) -> Candidates:
-        """Scored, eligible items that nearly always include the `pool_size` best, and the best new ones."""
+        """Scored, eligible items that nearly always include the best, and the best new ones.
+
+        `shortlist` is how many to score for their estimates, if not the ranker's own number.
+        """
+        include_seen, pool_size = options.include_seen, options.pool_size
         if self._size > MAX_ITEMS_TO_ESTIMATE:
             return self._from_large_catalogue(user, eligibility, include_seen, pool_size)
         scores = eligibility.mask(np.zeros(self._size, np.float32), user.excluded(include_seen))
-        wanted, trained = max(self.shortlist, 4 * pool_size), self._model.catalogue.n_trained
+        wanted, trained = (
+            max(shortlist or self._ranker.shortlist, 4 * pool_size),
+            self._model.catalogue.n_trained,
+        )
         if self._size <= max(_MAX_ITEMS_TO_SCORE, 3 * wanted):
             return self._scored((scores != INELIGIBLE).nonzero()[0])
         items = self.proposals(scores, _PROPOSALS)
@@ -83,7 +89,7 @@ class RankedUser:
             more = self.scores(batch := np.concatenate([best, new]))
             items, exact = np.concatenate([items, batch]), np.concatenate([exact, more])
             # If an item of the worse half makes the list, the estimates are poor, and others might too.
-            if len(best) < wanted or np.count_nonzero(exact > more[: wanted // 2].max()) > pool_size:
+            if len(best) < wanted or np.count_nonzero(exact > more[wanted // 2 : wanted].max()) > pool_size:
                 break
             wanted, new = 2 * wanted, _NO_ITEMS
         order = items.argsort()

@@ -9,7 +9,7 @@ from priora.scoring.signals.activity import DISLIKE, NEUTRAL, POSITIVE, Activity
 from priora.scoring.signals.trends import DISLIKERS, FLOOD, HALF_LIVES, REPEATERS, USERS, Trends, increments
 from tests.small_logs import START
 
-ITEMS = 12
+ITEMS, HOUR = 12, DAY // 24
 
 
 def random_activity(seed, count=600):
@@ -50,7 +50,7 @@ def test_each_user_counts_once_as_of_their_latest_event_however_the_log_is_batch
             dislikers.add((user, item))
     latest = {user: max(max(own) for (u, _), own in times.items() if u == user) for user, _ in times}
     by_time = sorted(latest.values(), reverse=True)
-    near = max(time for own in times.values() for time in own if time <= by_time[19] + 3 * DAY)
+    near = max(time for own in times.values() for time in own if time // HOUR <= by_time[19] // HOUR + 72)
     now, expected = min(by_time[1], near), np.zeros((ITEMS, len(HALF_LIVES)))
     for (_, item), own in times.items():
         if max(own) != NO_TIME:

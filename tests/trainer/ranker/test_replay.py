@@ -15,8 +15,9 @@ from priora.recommend.state.serving_model import ServingModel
 from priora.scoring.ranker import Ranker
 from priora.scoring.signals.activity import Roles
 from priora_trainer.dataset import Dataset
-from priora_trainer.evaluation.replay import Replay, latest
+from priora_trainer.evaluation.replay import Replay
 from priora_trainer.evaluation.replayed_lists import replay_lists
+from priora_trainer.evaluation.splitters import latest
 from priora_trainer.ranker.examples import SignalReplay
 from priora_trainer.ranker.network import default_network
 from priora_trainer.ranker.version import neighbours_of

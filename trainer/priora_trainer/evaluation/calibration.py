@@ -14,9 +14,11 @@ from priora.scoring.factor_model import FactorModel
 from priora_trainer.evaluation.held_out import HeldOut, in_blocks
 from priora_trainer.evaluation.measure import Measure
 
+MIN_PAIRS = 100
+"""With fewer, probabilities are neither calibrated nor measured."""
+
 _PAIRS = 50_000
 _MAX_PAIRS_PER_CELL = 10
-_MIN_PAIRS = 100
 _BINS = 10
 
 
@@ -91,7 +93,7 @@ def _sample_pairs(held_out: HeldOut) -> tuple[Ints, Ints, Ints]:
 def _margins(model: FactorModel, held_out: HeldOut) -> tuple[Ints, Floats]:
     """The user of each pair and the margin for the item that they preferred; none if pairs are too few."""
     user_index, preferred, other = _sample_pairs(held_out)
-    if len(user_index) < _MIN_PAIRS:
+    if len(user_index) < MIN_PAIRS:
         return user_index[:0], np.empty(0)
     users, items = held_out.embeddings(model)
     columns = (users, user_index), (items, preferred), (items, other)

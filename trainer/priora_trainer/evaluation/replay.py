@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priora.clock import NO_TIME
 from priora.data.arrays import Ints, Mask
 from priora.data.catalogue import Item
 from priora.data.changes import Changes
@@ -106,15 +105,6 @@ class Replay:
             since[np.isin(pairs, _pairs(some))] = -1
         is_excluded: Mask = since[pair_index] < known
         return is_excluded
-
-
-def latest(timestamp: Ints, count: int) -> Mask:
-    """At least the newest `count` of the timed events, so that no timestamp lies on both sides."""
-    place = len(timestamp) - min(max(count, 1), len(timestamp))
-    is_latest: Mask = timestamp >= max(
-        np.partition(timestamp, place)[place], timestamp.min() + 1, NO_TIME + 1
-    )
-    return is_latest
 
 
 def _pairs(events: Events) -> Ints:

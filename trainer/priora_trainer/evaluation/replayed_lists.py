@@ -1,6 +1,6 @@
 """The lists that a serving model gives in a replay, beside those of simple baselines."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -43,14 +43,12 @@ class ReplayedLists:
     replay: Replay
     moments: Ints
     lists: dict[str, Ints]  # (moments, k) for each strategy and baseline, padded with -1
-    margins: list[
-        Floats
-    ]  # for each moment, the ranker's scores of items taken up, less those of random others
+    margins: Sequence[Floats] = ()  # for each moment, the scores of items taken up less those of others
 
     def take(self, chosen: Mask) -> "ReplayedLists":
+        """The lists of some of the moments, without margins."""
         lists = {name: items[chosen] for name, items in self.lists.items()}
-        margins = [margins for margins, is_chosen in zip(self.margins, chosen, strict=True) if is_chosen]
-        return ReplayedLists(self.replay, self.moments[chosen], lists, margins)
+        return ReplayedLists(self.replay, self.moments[chosen], lists)
 
     @property
     def user_index(self) -> Ints:
@@ -85,7 +83,7 @@ def replay_lists(
         name: ListOptions(k=k, strategy=name) for name in (NEXT, FACTORS, TRENDING)[: 3 if baselines else 1]
     }
     lists = {name: np.full((len(chosen), k), -1) for name in (*options, *(_SUMS if baselines else ()))}
-    margins: list[Floats] = [np.empty(0)] * len(chosen)
+    margins: list[Floats] = []
     rng = np.random.default_rng(0)
     for number, user_id in enumerate(_advancing(model, replay, chosen)):
         on_moment(number, len(chosen))
@@ -101,12 +99,9 @@ def replay_lists(
                 best = items[model.catalogue.top_items(items, scores, k)]
                 lists[name][number, : len(best)] = best
             taken = [replay.snapshot.items[row] for row in replay.moments.relevant(chosen[number]).tolist()]
-            margins[number] = _margins(
-                ranked, model.catalogue.find_all(taken), user.seen, eligibility.size, rng
-            )
-    return ReplayedLists(
-        replay, chosen, {n: _renumbered(model, replay, i) for n, i in lists.items()}, margins
-    )
+            margins.append(_margins(ranked, model.catalogue.find_all(taken), user.seen, len(eligible), rng))
+    lists = {name: _renumbered(model, replay, items) for name, items in lists.items()}
+    return ReplayedLists(replay, chosen, lists, margins)
 
 
 def _advancing(model: ServingModel, replay: Replay, chosen: Ints) -> Iterator[str]:
@@ -121,9 +116,8 @@ def _advancing(model: ServingModel, replay: Replay, chosen: Ints) -> Iterator[st
 
 
 def _margins(ranked: RankedUser, taken: Ints, seen: Ints, size: int, rng: np.random.Generator) -> Floats:
-    others = np.array(
-        list(set(rng.integers(size, size=_OTHERS).tolist()) - {*taken.tolist(), *seen.tolist()}), int
-    )
+    drawn = set(rng.integers(size, size=_OTHERS).tolist())
+    others = np.array(list(drawn - {*taken.tolist(), *seen.tolist()}), int)
     taken = rng.permutation(taken)[:_MAX_PREFERRED]
     scores = ranked.scores(np.concatenate([taken, others])).astype(np.float64)
     return (scores[: len(taken), None] - scores[len(taken) :]).ravel()

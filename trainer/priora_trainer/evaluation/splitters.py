@@ -4,6 +4,7 @@ Except at a cutoff in time, a pair of user and item is held out with all its eve
 repeat purchase cannot give away the answer.
 """
 
+import math
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -49,6 +50,14 @@ def hold_out_recent_sample(
     return is_test
 
 
+def latest(timestamp: Ints, count: int) -> Mask:
+    """The newest `count` of the timed events and any that tie with them, but none of the very first time."""
+    place = len(timestamp) - min(max(count, 1), len(timestamp))
+    first = timestamp.min(initial=timestamp.max(), where=timestamp != NO_TIME)
+    is_latest: Mask = timestamp >= max(np.partition(timestamp, place)[place], first + 1)
+    return is_latest
+
+
 def has_times(events: Events) -> bool:
     return bool(events.timestamp.max(initial=NO_TIME) != NO_TIME)
 
@@ -79,9 +88,7 @@ def _after_cutoff(timestamp: Ints, share: float, kind: str) -> Mask:
     times = timestamp[timestamp != NO_TIME]
     if not len(times) or times.min() == times.max():
         raise InvalidInput(f"a {kind} split needs interactions with different timestamps; use a random split")
-    cutoff = max(np.quantile(times, 1 - share, method="higher"), times.min() + 1)
-    is_test: Mask = timestamp >= cutoff
-    return is_test
+    return latest(timestamp, len(times) - math.ceil((1 - share) * (len(times) - 1)))
 
 
 def _round_randomly(amounts: np.ndarray, rng: Generator) -> Ints:

@@ -37,9 +37,7 @@ class Examples(NamedTuple):
 
     moments: Ints  # ascending
     features: Ints  # int16 (lists, FEATURES, LENGTH)
-    offsets: (
-        Floats  # minus the log of each item's chance of being sampled, so a list stands for the catalogue
-    )
+    offsets: Floats  # minus the log of each item's chance of being sampled
     targets: Floats  # each positive's share of its list
 
     def take(self, lists: Ints | slice) -> "Examples":
@@ -69,25 +67,16 @@ class SignalReplay:
         for block in roles.blocks(history, self._numbers):
             self.signals.trends.add_all(block)
         tags = replay.snapshot.item_tags
-        for row in (
-            ((self._item_index >= len(model.items.ids)) & (np.diff(tags.indptr) > 0)).nonzero()[0].tolist()
-        ):
+        is_placed_by_tags = (self._item_index >= len(model.items.ids)) & (np.diff(tags.indptr) > 0)
+        for row in is_placed_by_tags.nonzero()[0].tolist():
             self.signals.taste.set_tags(self._item_index[row], tags[row])
 
     def situations(self, chosen: Ints, history_lengths: Ints | None = None) -> Iterator[Situation]:
         """Each of these ascending moments. A length other than -1 makes a stranger with so many events."""
-        replay, signals, moments, snapshot = (
-            self.replay,
-            self.signals,
-            self.replay.moments,
-            self.replay.snapshot,
-        )
-        events, turns = self._events, self._turns
-        activity, own, is_seen = (
-            self._roles.activity(events),
-            self._roles.own(events),
-            replay.rules.seen(events),
-        )
+        replay, signals, events, turns = self.replay, self.signals, self._events, self._turns
+        moments, snapshot = replay.moments, replay.snapshot
+        activity, own = self._roles.activity(events), self._roles.own(events)
+        is_seen = replay.rules.seen(events)
         rows = np.empty(len(replay.future), np.int64)
         rows[turns[turns >= 0]] = (turns >= 0).nonzero()[0]
         new, done = increments(activity, rows), 0
@@ -107,12 +96,9 @@ class SignalReplay:
             tags = () if row is not None else snapshot.user_tags[user]
             size, factors = int(self._sizes[known]), signals.taste.of_user(row, tags)
             profile = signals.profile(own.take(slice(first, stop)), factors, row is not None, size)
-            excluded, positives = (
-                own.items[start:stop][is_seen[start:stop]],
-                self._item_index[moments.relevant(moment)],
-            )
+            excluded = own.items[start:stop][is_seen[start:stop]]
             all_scores[excluded] = INELIGIBLE
-            yield Situation(profile, all_scores[:size], positives)
+            yield Situation(profile, all_scores[:size], self._item_index[moments.relevant(moment)])
             all_scores[excluded] = 0
 
     def _number_items(self) -> tuple[Ints, Ints]:

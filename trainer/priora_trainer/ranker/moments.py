@@ -10,16 +10,13 @@ from priora.data.arrays import Ints
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Snapshot
 from priora_trainer.dataset import usable
-from priora_trainer.evaluation.replay import Replay, latest
-from priora_trainer.evaluation.splitters import hold_out_recent_sample
+from priora_trainer.evaluation.replay import Replay
+from priora_trainer.evaluation.splitters import hold_out_recent_sample, latest
 
 MIN_MOMENTS = 100
 """With fewer, no ranker is learned."""
 
-_MIN_FUTURE, _MAX_FUTURE = (
-    20_000,
-    120_000,
-)  # events, as long as they are between a sixth and a third of the log
+_MIN_FUTURE, _MAX_FUTURE = 20_000, 120_000  # events, but never over a third of the log
 _MAX_TO_LEARN, _MAX_HELD_OUT = 14_000, 1_200
 _TIMESTAMPS_TO_LEARN, _TIMESTAMPS_HELD_OUT = 7_500, 500  # moving the signals to one costs as much as a moment
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 0.05, 0.2

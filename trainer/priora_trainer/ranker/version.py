@@ -52,10 +52,7 @@ def choose_shortlist(model: ServingModel, active_user_ids: list[str]) -> tuple[i
     for shortlist in SHORTLISTS:
         found = []
         for user, ranked, best in cases:
-            ranked.shortlist = shortlist
-            found += np.isin(
-                best, ranked.candidates(user, eligibility, False, options.pool_size).items
-            ).tolist()
+            found += np.isin(best, ranked.candidates(user, eligibility, options, shortlist).items).tolist()
         if (recall := float(np.mean(found or [1]))) >= _ENOUGH_RECALL:
             break
     return shortlist, recall

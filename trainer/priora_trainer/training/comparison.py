@@ -45,7 +45,7 @@ def compare(
     for name, spec in by_name.items():
         trained = train(known, spec, threads=threads, on_progress=named_progress(on_progress, name))
         models[name] = trained.model
-        fits[name] = {"config": trained.config.model_dump(mode="json"), "seconds": trained.metrics["seconds"]}
+        fits[name] = trained.summary
 
     tables: list[dict[str, Any]] = []
     if rating_models := {name: model for name, model in models.items() if model.target == "rating"}:

@@ -45,6 +45,11 @@ class TrainingResult:
         """Why it passed, or why not, in sentences."""
         return [f"{f.reason[0].upper()}{f.reason[1:]}." for f in self.findings if f.passed == self.passed]
 
+    @property
+    def summary(self) -> dict[str, Any]:
+        """Its entry among the `fits` of a comparison."""
+        return {"config": self.config.model_dump(mode="json"), "seconds": self.metrics["seconds"]}
+
     def artifact(self, snapshot: Snapshot) -> Artifact:
         """What is saved as a version: the model, with the history of the snapshot that it was trained on."""
         return Artifact(

@@ -45,11 +45,10 @@ def compare_by_replay(
         name = spec.algorithm.name
         on_stage = named_progress(on_progress, name)
         trained = train(past, spec, threads=threads, on_progress=on_stage)
-        fits[name] = {"config": trained.config.model_dump(mode="json"), "seconds": trained.metrics["seconds"]}
+        fits[name] = trained.summary
         # The baselines read a ranker's signals, so a model that has none borrows one.
-        ranker = trained.ranker or SecondStage(default_network(True)).finished(
-            past, spec.rules, trained.model, threads
-        )
+        unlearned = SecondStage(default_network(has_times=True))
+        ranker = trained.ranker or unlearned.finished(past, spec.rules, trained.model, threads)
         assert ranker is not None
         model = ServingModel(replace(trained.artifact(past), ranker=ranker), spec.rules)
         model.items.enable_pruning()

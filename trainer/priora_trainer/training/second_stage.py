@@ -17,7 +17,7 @@ from priora.scoring.ranker import SHORTLISTS, Network, Ranker
 from priora.scoring.signals.activity import Roles
 from priora.scoring.signals.features import Signal
 from priora_trainer.dataset import Dataset
-from priora_trainer.evaluation.calibration import fit_curve, reliability_of
+from priora_trainer.evaluation.calibration import MIN_PAIRS, fit_curve, reliability_of
 from priora_trainer.evaluation.measure import Lift
 from priora_trainer.evaluation.replay import Replay
 from priora_trainer.evaluation.replayed_lists import FACTORS, NEXT, OnMoment, ReplayedLists, replay_lists
@@ -35,7 +35,6 @@ from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, moment_progress
 
 _GROWTH_TO_RELEARN = 1.5
-_MIN_PAIRS = 100
 _MAX_SWEEPS = 60
 _UNLEARNED = "There is too little data to learn a ranker from, so it gives the signals their default weights."
 
@@ -85,17 +84,12 @@ def learn(
     on_progress: OnProgress,
 ) -> SecondStage:
     """Fit factors on the log's past, learn to rank from what came next, and replay the last of it."""
-    event_types, replay = (
-        choose_event_types(snapshot.events, spec.rules),
-        learning_replay(snapshot, spec.rules),
-    )
+    event_types = choose_event_types(snapshot.events, spec.rules)
+    replay = learning_replay(snapshot, spec.rules)
     if replay is None or (past := _past(replay, spec, settings, threads, on_progress)) is None:
         return _unlearned(snapshot, spec, event_types)
-    roles, moments, is_timed = (
-        Roles(spec.rules, event_types),
-        choose_moments(replay),
-        has_times(replay.future),
-    )
+    roles, is_timed = Roles(spec.rules, event_types), has_times(replay.future)
+    moments = choose_moments(replay)
     page_out(snapshot.events)
     neighbours = neighbours_of(past.history, past.model, roles, threads)
     progress = partial(moment_progress, on_progress)
@@ -114,7 +108,7 @@ def learn(
         served = lists if is_kept else replace(lists, lists={NEXT: lists.lists[FACTORS]})
         findings.append(gate.check_replay(live, served, progress("replaying the live version")))
     margins = lists.pairs()[0]
-    is_enough = np.count_nonzero(margins) >= _MIN_PAIRS
+    is_enough = np.count_nonzero(margins) >= MIN_PAIRS
     calibration = Calibration(**fit_curve(margins, len(lists.moments)) if is_enough else {})
     report = {
         "interactions": len(snapshot.events),
@@ -131,7 +125,7 @@ def replay_report(lists: ReplayedLists, calibration: Calibration) -> dict[str, A
     """The sizes of a replay, and a scorecard for each of its strategies and baselines."""
     cards = {name: as_scorecard(lists.metrics(name)) for name in lists.lists}
     margins, users = lists.pairs()
-    if len(margins) >= _MIN_PAIRS:
+    if len(margins) >= MIN_PAIRS:
         pairs = reliability_of(calibration.log_odds(margins), users)
         cards[NEXT] |= as_scorecard(pairs.figures)
     sizes = {"moments": len(lists.moments), "users": len(np.unique(lists.user_index))}
@@ -178,9 +172,8 @@ def _validate(
     model = ServingModel(past, past.rules)
     model.items.enable_pruning()
     lists = replay_lists(model, replay, moments.held_out, on_moment)
-    return lists, *choose_shortlist(
-        model, [replay.snapshot.users[user] for user in lists.user_index.tolist()]
-    )
+    active = [replay.snapshot.users[user] for user in lists.user_index.tolist()]
+    return lists, *choose_shortlist(model, active)
 
 
 def _unlearned(snapshot: Snapshot, spec: TrainingSpec, event_types: Sequence[str]) -> SecondStage:

@@ -1,6 +1,6 @@
 """Each user's interactions: those saved with the model, less deletions, plus the recent ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -64,10 +64,8 @@ class Histories:
         rows = rows[rows < before_row]
         events = self._events_of(user_ids, rows)
         rows = np.concatenate([np.full(len(events) - len(rows), -1, rows.dtype), rows])
-        numbers, saved = (
-            np.array([*map(self.recent.user_number, user_ids)], np.int32),
-            self.saved.users.rows(user_ids),
-        )
+        numbers = np.array([*map(self.recent.user_number, user_ids)], np.int32)
+        saved = self.saved.users.rows(user_ids)
         index = np.empty(len(self.recent.user_ids), np.int32)
         index[numbers] = np.where(saved >= 0, saved, len(self.saved.users) + numbers)
         events = replace(events, user_index=index.take(events.user_index))
@@ -76,10 +74,9 @@ class Histories:
 
     def is_undeleted(self, user_rows: Ints, items: Ints) -> Mask:
         """Which saved events, given by their user's row and their item's catalogue index, still count."""
-        kept, row_of = ~np.isin(user_rows, self.saved.users.rows(self.erased)), self.saved.users.row
-        deleted = ((row_of(user_id), own) for user_id, own in self.deleted_items.items())
-        if lost := [row << 32 | item for row, own in deleted if row is not None for item in own]:
-            kept &= ~np.isin(user_rows.astype(np.int64) << 32 | items, lost)
+        kept = ~np.isin(user_rows, self.saved.users.rows(self.erased))
+        deleted = ((self.saved.users.row(user_id), own) for user_id, own in self.deleted_items.items())
+        kept[_deleted_rows(user_rows, items, deleted)] = False
         return kept
 
     def saved_events(self, user_id: str) -> Events:
@@ -183,8 +180,8 @@ class Histories:
         items = self.catalogue_index.take(self.saved.events.item_index.take(rows))
         at = pairs.contains(users, items).nonzero()[0] if pairs else np.arange(len(rows))
         deleted = zip(numbers, map(self.deleted_items.get, user_ids), strict=True)
-        if lost := [user << 32 | item for user, own in deleted if own for item in own]:
-            at = at[~np.isin(users[at].astype(np.int64) << 32 | items[at], lost)]
+        if self.deleted_items:
+            at = np.delete(at, _deleted_rows(users[at], items[at], deleted))
         events = replace(self.saved.events.take(rows[at]), user_index=users[at], item_index=items[at])
         return Events.concatenate([events, self.recent.events(recent_rows)])
 
@@ -197,6 +194,14 @@ class Histories:
         ratings = self.saved.events.rating
         low, high = float(np.fmin.reduce(ratings, initial=0)), float(np.fmax.reduce(ratings, initial=0))
         return np.array([2 * low - high, 2 * high - low], np.float32)
+
+
+def _deleted_rows(
+    users: Ints, items: Ints, deleted: Iterable[tuple[int | None, frozenset[int] | None]]
+) -> Ints:
+    """The places of the pairs that were deleted. Those are given as each user's number and items."""
+    lost = [user << 32 | item for user, own in deleted if user is not None for item in own or ()]
+    return np.isin(users.astype(np.int64) << 32 | items, lost).nonzero()[0] if lost else np.empty(0, np.intp)
 
 
 def _catalogue_index(artifact: Artifact, catalogue: ItemCatalogue) -> Ints:

@@ -6,7 +6,6 @@ import numpy as np
 
 from priora.data.arrays import Floats, Ints
 from priora.jit.compiler import atomic_kernel, subroutine
-from priora.scoring.kernels import heap
 from priora.scoring.kernels.features import SUM_SCALES
 from priora.scoring.kernels.logarithm import log
 from priora.scoring.kernels.profile import SUMS, Space
@@ -14,6 +13,7 @@ from priora.scoring.signals.features import ROW
 from priora.scoring.top_k import INELIGIBLE
 
 _TEMPERATURE = 2.0  # an item that scores this much below another has 1/e of its say
+_BINS, _BINS_PER_UNIT, _FAR = 1_024, np.float32(32), np.float32(1e9)
 
 
 @atomic_kernel
@@ -87,18 +87,29 @@ def estimate(
 
 @atomic_kernel
 def take_best(scores: Floats, count: int) -> Ints:
-    """Up to `count` eligible items of the highest scores, lowest first. They become `INELIGIBLE`."""
-    values, items, found = np.empty(count, np.float64), np.empty(count, np.int32), np.empty(count, np.int64)
-    heap.clear(values, items, INELIGIBLE)
+    """Up to `count` eligible items of the highest scores, highest first. They become `INELIGIBLE`.
+
+    It is a counting sort by the distance from the highest score, so scores that share a bin count as equal.
+    """
+    bins, highest = np.empty(len(scores), np.int32), np.int32(-_FAR)
     for item in range(len(scores)):
-        if scores[item] > values[0]:
-            heap.push(values, items, scores[item], item)
-    size = 0
-    for _ in range(count):
-        if items[0] >= 0:
-            found[size], scores[items[0]], size = items[0], INELIGIBLE, size + 1
-        heap.push(values, items, np.inf, -1)
-    return found[:size]
+        bins[item] = np.int32(min(max(scores[item] * _BINS_PER_UNIT, -_FAR), _FAR))
+        highest = max(highest, bins[item])
+    for item in range(len(scores)):
+        bins[item] = (
+            min(np.int32(highest - bins[item]), np.int32(_BINS - 1)) + (scores[item] == INELIGIBLE) * _BINS
+        )
+    places, size, last = np.zeros(2 * _BINS, np.uint32), 0, 0
+    for at in bins:
+        places[np.uint32(at)] += 1
+    while size < count and last < _BINS:
+        places[last], size, last = size, size + places[last], last + 1
+    found = np.empty(min(size, count), np.int64)
+    for item, at in enumerate(bins):
+        if at < last and places[at] < count:
+            found[places[at]], scores[item] = item, INELIGIBLE
+            places[at] += 1
+    return found
 
 
 @subroutine
