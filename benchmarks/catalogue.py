@@ -32,7 +32,7 @@ from priora_trainer.training.spec import TrainingSpec
 from tests.processes import Deployment, wait_for
 from tests.service.planting import publish
 
-_QUERIES, _RANKED_IN_FULL = 100, 20
+_QUERIES, _RANKED_IN_FULL = 100, 50
 
 
 def trained(options: argparse.Namespace) -> Artifact:
@@ -61,7 +61,7 @@ def top_10(model: Artifact) -> None:
     of_ranker = []
     warm_up(serving)
     with threadpool_limits(1):
-        for row in np.random.default_rng(0).choice(len(users.ids), _QUERIES):
+        for row in np.random.default_rng(1).choice(len(users.ids), _QUERIES):
             query = ListQuery(user_id=users.ids[row], strategy="factors")
             seen = serving.users.get(query.user_id).seen
             start = perf_counter()

@@ -151,6 +151,12 @@ def total(_: Any, value: Any) -> Any:
     return types.float32(vector), emit
 
 
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    """How many of a 64-bit word's bits are set."""
+    return types.uint64(types.uint64), lambda context, builder, sig, args: builder.ctpop(args[0])
+
+
 def _define_operator(instruction: str, *operators: Any) -> None:
     # Lowered in place: an overload would compile a function of its own for each use.
     def result_type(_: Any) -> Any:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from priora.scoring.signals.signals import Profile
 
 _PROPOSALS, _PROPOSALS_IF_LARGE = 25, 200  # from each signal
+_BY_FACTORS, _SHORTLIST_IF_LARGE = 20, 300
 _ROUNDS = 3
 _MAX_ITEMS_TO_SCORE = 600
 MAX_ITEMS_TO_ESTIMATE = 60_000
@@ -39,6 +40,8 @@ def warm_up(model: ServingModel) -> None:
         if model.catalogue.size <= MAX_ITEMS_TO_ESTIMATE:
             signals.estimate(ranked.profile, slopes, scores)
             signals.take_best(scores, 1)
+        else:
+            signals.best_by_taste(ranked.profile, slopes, np.zeros(model.catalogue.size, np.float32), 1)
         signals.neighbours.add(model.signals.roles.activity(ranked.events), _NO_ITEMS)
 
 
@@ -78,7 +81,8 @@ class RankedUser:
             self._model.catalogue.n_trained,
         )
         if self._size <= max(_MAX_ITEMS_TO_SCORE, 3 * wanted):
-            return self._scored((scores != INELIGIBLE).nonzero()[0])
+            items = (scores != INELIGIBLE).nonzero()[0]
+            return Candidates(items, self.scores(items))
         items = self.proposals(scores, _PROPOSALS)
         exact, slopes = self._model.signals.scorer.with_slopes(self.features(items))
         scores[items] = INELIGIBLE
@@ -88,8 +92,7 @@ class RankedUser:
             best = self._signals.take_best(scores[:trained], wanted)
             more = self.scores(batch := np.concatenate([best, new]))
             items, exact = np.concatenate([items, batch]), np.concatenate([exact, more])
-            # If an item of the worse half makes the list, the estimates are poor, and others might too.
-            if len(best) < wanted or np.count_nonzero(exact > more[wanted // 2 : wanted].max()) > pool_size:
+            if len(best) < wanted or _is_settled(exact, more[:wanted], pool_size):
                 break
             wanted, new = 2 * wanted, _NO_ITEMS
         order = items.argsort()
@@ -117,16 +120,23 @@ class RankedUser:
     def _from_large_catalogue(
         self, user: UserState, eligibility: Eligibility, include_seen: bool, pool_size: int
     ) -> Candidates:
-        """What the factors and the signals put forward. Most items are never looked at."""
-        each = max(_PROPOSALS_IF_LARGE, 2 * pool_size)
-        scores, best = eligible_scores(self._model, user, eligibility, include_seen, each)
-        given = shortlisted(self._model, scores, each, best)
+        """What the factors and the signals put forward, and the best items near the user's taste."""
+        model, each = self._model, max(_PROPOSALS_IF_LARGE, 2 * pool_size)
+        scores, best = eligible_scores(model, user, eligibility, include_seen, _BY_FACTORS + pool_size)
+        given = shortlisted(model, scores, each, best)
         if len(given) > 4 * each:  # a flood of ties, such as new items of which nothing is known
-            given = given[self._model.catalogue.top_items(given, scores[given], 4 * each)]
-        return self._scored(np.sort(self.proposals(scores, each, given)))
-
-    def _scored(self, items: Ints) -> Candidates:
-        return Candidates(items, self.scores(items))
+            given = given[model.catalogue.top_items(given, scores[given], 4 * each)]
+        items, wanted = self.proposals(scores, each, given), max(_SHORTLIST_IF_LARGE, 4 * pool_size)
+        exact, slopes = model.signals.scorer.with_slopes(self.features(items))
+        for _ in range(_ROUNDS):
+            scores[items] = INELIGIBLE
+            best = self._signals.best_by_taste(self.profile, slopes, scores, wanted)
+            more, slopes = model.signals.scorer.with_slopes(self.features(best))
+            items, exact = np.concatenate([items, best]), np.concatenate([exact, more])
+            if len(best) < wanted or _is_settled(exact, more, pool_size):
+                break
+        order = items.argsort()
+        return Candidates(items[order], exact[order])
 
     def _best_new(self, scores: Floats, wanted: int) -> Ints:
         catalogue = self._model.catalogue
@@ -134,3 +144,8 @@ class RankedUser:
             return _NO_ITEMS
         new: Ints = catalogue.n_trained + (scores[catalogue.n_trained :] != INELIGIBLE).nonzero()[0]
         return new if len(new) <= wanted else new[catalogue.top_items(new, scores[new], wanted)]
+
+
+def _is_settled(exact: Floats, shortlist: Floats, pool_size: int) -> bool:
+    """Whether no item of the shortlist's worse half makes the list. If one does, the estimates are poor."""
+    return int(np.count_nonzero(exact > shortlist[len(shortlist) // 2 :].max())) > pool_size

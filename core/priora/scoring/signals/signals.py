@@ -9,13 +9,15 @@ import numpy as np
 
 from priora.data.arrays import Floats, Ints, ensure_rows, read_only
 from priora.scoring.factor_model import FactorModel
-from priora.scoring.kernels import estimates, features, network, profile, proposals
+from priora.scoring.kernels import estimates, features, nearest, network, profile, proposals
 from priora.scoring.ranker import Network, SavedNeighbours
 from priora.scoring.signals.activity import OwnEvents
 from priora.scoring.signals.features import FEATURES, ROW
 from priora.scoring.signals.neighbours import Neighbours
 from priora.scoring.signals.taste import Taste
 from priora.scoring.signals.trends import Trends
+
+_NEAREST = 7_000
 
 
 class Profile(NamedTuple):
@@ -64,6 +66,19 @@ class Signals:
             of_items = features.describe_catalogue(np.arange(size), *state)
             cache["features"] = of_items
         estimates.estimate(weights, *user[1:], self.taste.space, *self.taste.directions, of_items, scores)
+
+    def best_by_taste(self, user: Profile, weights: Floats, scores: Floats, count: int) -> Ints:
+        """The best trained items by a rougher `estimate`, which looks only at those near the user's taste."""
+        space, taste = self.taste.space, self.taste
+        plain = weights[ROW.taste] * user.vectors[0] + weights[ROW.appeal] * space.mean_user / space.scales[1]
+        like = weights[ROW.like_last : ROW.like_disliked + 1] @ user.vectors[1:]
+        near = nearest.nearest(
+            taste.signatures, taste.signature_for(plain + like), scores, _NEAREST + 10 * count
+        )
+        found = nearest.estimate(
+            near, plain, like, weights[ROW.popularity], space, self.trends.counts.tallies
+        )
+        return near.take(self.take_best(found, count))
 
     take_best = staticmethod(estimates.take_best)
 

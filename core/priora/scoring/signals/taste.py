@@ -7,6 +7,7 @@ import numpy as np
 
 from priora.data.arrays import Floats, Ints, ensure_rows, read_only
 from priora.scoring.factor_model import FactorModel
+from priora.scoring.kernels.nearest import BITS
 from priora.scoring.kernels.profile import Space
 
 _SAMPLE = 4_096
@@ -54,6 +55,26 @@ class Taste:
         codes[: len(steps)] = np.rint(directions / steps).T
         return codes, steps
 
+    @cached_property
+    def signatures(self) -> Ints:
+        """Each trained item's signature, for `nearest`."""
+        space, planes = self.space, self._planes[0]
+        blocks = np.array_split(space.trained, len(space.trained) // _SAMPLE + 1)
+        return np.concatenate([_signatures((block - space.centre) @ planes) for block in blocks])
+
+    def signature_for(self, weights: Floats) -> np.uint64:
+        """The signature of an item whose direction has the greatest product with these weights."""
+        signature: np.uint64 = _signatures(weights[None] @ self._planes[1])[0]
+        return signature
+
+    @cached_property
+    def _planes(self) -> tuple[Floats, Floats]:
+        """Perpendicular planes under the metric: as they apply to factors, and to weights of factors."""
+        values, vectors = np.linalg.eigh(self.space.metric)
+        root, size = vectors * np.sqrt(values.clip(0)), max(len(values), BITS)
+        planes = np.linalg.qr(np.random.default_rng(0).normal(size=(size, size))).Q[: len(values), :BITS]
+        return (root @ planes).astype(np.float32), np.linalg.pinv(root, 1e-3).T @ planes
+
     def reserve(self, size: int) -> None:
         """Make room for this many items in all. Those added lie at the centre."""
         space = self.space
@@ -81,3 +102,7 @@ class Taste:
         centred = factors - self.space.centre
         lengths: Floats = np.sqrt(np.vecdot(centred @ self.space.metric, centred) + _SHORTEST**2)
         return lengths
+
+
+def _signatures(sides: Floats) -> Ints:
+    return np.packbits(sides > 0, axis=1).view(np.uint64)[:, 0]
