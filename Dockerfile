@@ -21,7 +21,8 @@ USER 10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 8000
+# Not urllib, which would send this through http_proxy.
 HEALTHCHECK --interval=10s --start-period=60s \
-    CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/health/ready', timeout=5)"]
+    CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000, timeout=5); c.request('GET', '/health/ready'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["priora"]
 CMD ["serve"]

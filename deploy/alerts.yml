@@ -35,7 +35,13 @@ groups:
         expr: priora_log_lag_seconds > 30
         for: 5m
         labels: { severity: ticket }
-        annotations: { summary: "A worker's answers leave out recent writes" }
+        annotations: { summary: "A worker is {{ $value | humanizeDuration }} stale, so its answers leave out recent writes" }
+
+      - alert: PrioraKeysStale
+        expr: priora_key_age_seconds > 30
+        for: 1m
+        labels: { severity: page }
+        annotations: { summary: "A worker has not confirmed the API keys, so a revoked one may still read" }
 
       - alert: PrioraMostlyFallback
         expr: |
@@ -61,6 +67,18 @@ groups:
         for: 3h
         labels: { severity: ticket }
         annotations: { summary: "The last run of {{ $labels.model }} ended as {{ $labels.status }}" }
+
+      - alert: PrioraSourceFailed
+        expr: priora_source_failed == 1
+        for: 3h
+        labels: { severity: ticket }
+        annotations: { summary: "The source {{ $labels.source }} cannot be read, so models miss its rows" }
+
+      - alert: PrioraFilesUndeleted
+        expr: priora_undeleted_versions > 0
+        for: 3h
+        labels: { severity: ticket }
+        annotations: { summary: "Files of pruned versions cannot be deleted, and may hold erased users" }
 
       - alert: PrioraSchedulerDown
         expr: priora_scheduler_up == 0

@@ -51,9 +51,8 @@ def export_factors(
 
     with deployment() as (_, store):
         chosen = registry.get_version(store, model, version)
-        factors = store.files.load(chosen.directory).model
-    side, name = (factors.users, "user") if users else (factors.items, "item")
-    count = tables.export_factors(side, f"{name}_id", file, file_format)
+        name = "user" if users else "item"
+        count = tables.export_factors(store, chosen, f"{name}_id", file, file_format)
     _report(file, f"{count:,} {name}s' factors from version {chosen.version} of model {model}")
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from priora.config.sections import SOURCE_TIMEOUT
 from priora.errors import InvalidInput, NotFound, PrioraError
 from priora.ingest.column_names import ALIASES
 from priora.ingest.options import Kind, Options
@@ -36,6 +37,9 @@ Url = Annotated[
     str | None, _option("--from", "URL", "A PostgreSQL, MySQL or SQLite database to read instead.")
 ]
 Query = Annotated[str | None, _option("--query", "SQL", "The SELECT to run there.")]
+Timeout = Annotated[
+    int, typer.Option(min=1, max=86_400, metavar="SECONDS", help="How long to wait there for the next rows.")
+]
 UserColumn = Annotated[str | None, _column("user", "user IDs, by name or by number from 1")]
 ItemColumn = Annotated[str | None, _column("item", "item IDs, by name or by number from 1")]
 TagColumns = Annotated[list[str] | None, _column("tag", "tags; may repeat")]
@@ -64,6 +68,7 @@ def import_interactions(
     file: File = None,
     url: Url = None,
     query: Query = None,
+    timeout: Timeout = SOURCE_TIMEOUT,
     user_id: UserColumn = None,
     item_id: ItemColumn = None,
     rating: Annotated[str | None, _column("rating", "ratings, or 'none'")] = None,
@@ -92,6 +97,7 @@ def import_items(
     file: File = None,
     url: Url = None,
     query: Query = None,
+    timeout: Timeout = SOURCE_TIMEOUT,
     item_id: ItemColumn = None,
     title: Annotated[str | None, _column("title", "titles, or 'none'")] = None,
     tag_columns: TagColumns = None,
@@ -120,6 +126,7 @@ def import_users(
     file: File = None,
     url: Url = None,
     query: Query = None,
+    timeout: Timeout = SOURCE_TIMEOUT,
     user_id: UserColumn = None,
     tag_columns: TagColumns = None,
     word_columns: WordColumns = None,
@@ -164,13 +171,13 @@ def pull(
 
 
 def _import(
-    kind: Kind, file: File, url: Url, query: Query, dry_run: bool, as_json: bool, **flags: Any
+    kind: Kind, file: File, url: Url, query: Query, timeout: int, dry_run: bool, as_json: bool, **flags: Any
 ) -> None:
     from priora.ingest import importing
     from priora_cli.import_progress import ConsoleProgress
 
     options = _options(kind, file, flags)
-    read = _reader(kind, file, url, query, options)
+    read = _reader(kind, file, url, query, timeout, options)
     with closing(ConsoleProgress(stderr if as_json else stdout)) as listener:
         if dry_run:
             outcome = importing.dry_run(read, kind, options, listener)
@@ -206,7 +213,9 @@ def _options(kind: Kind, file: Path | None, flags: dict[str, Any]) -> Options:
     return Options(**{"rejects": Path(f"{stem}.rejects.csv"), **given}, columns=columns)
 
 
-def _reader(kind: Kind, file: Path | None, url: str | None, query: str | None, options: Options) -> "Reader":
+def _reader(
+    kind: Kind, file: Path | None, url: str | None, query: str | None, timeout: int, options: Options
+) -> "Reader":
     from priora.ingest.formats import files, queries
 
     if file is not None and url is None and query is None:
@@ -214,5 +223,5 @@ def _reader(kind: Kind, file: Path | None, url: str | None, query: str | None, o
             raise InvalidInput("--rejects names the file that is being imported")
         return partial(files.read_file, path=file, kind=kind, options=options)
     if file is None and url is not None and query is not None:
-        return partial(queries.read_query, url=url, query=query)
+        return partial(queries.read_query, url=url, query=query, timeout=timeout)
     raise InvalidInput("give either a FILE, or both --from URL and --query SQL")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from priora.store.models.runs import TrainingRun
 
 app = typer.Typer(
-    name="models", help="List versions and runs; promote, roll back and prune.", no_args_is_help=True
+    name="models", help="List versions and runs; promote, roll back, prune and delete.", no_args_is_help=True
 )
 
 _MAX_INT = 2**31 - 1
@@ -98,27 +98,53 @@ def prune(keep: KeepOption = None, model: FilterOption = None) -> None:
             stdout.print(f"{name}: deleted {listed}.")
 
 
+@app.command()
+def delete(model: ModelOption) -> None:
+    """Delete a model with its versions, files and runs. The interactions stay."""
+    from priora.store.models import registry
+
+    with deployment() as (settings, store):
+        count = len(registry.delete(store, model))
+    stdout.print(f"Deleted model {model} and its {count} version{'s' * (count != 1)}.")
+    if model in settings.models:
+        stderr.print(f"Remove [models.{model}] from priora.toml, or the scheduler will train it again.")
+
+
 @app.command("runs")
 def list_runs(
     model: FilterOption = None,
     limit: Annotated[int, typer.Option(min=1, max=_MAX_INT, help="How many to show.")] = 20,
     as_json: JsonOption = False,
 ) -> None:
-    """The latest training runs, with the cause of each failure."""
+    """The latest training runs, with the cause of each failure and any warnings about the data."""
     from priora.store.models import runs
 
     with deployment() as (_, store):
         recent = runs.recent(store, model, limit=limit)
     if as_json:
-        console.print_json([_with_readable_times(asdict(run)) for run in recent])
+        console.print_json(list(map(_describe_run, recent)))
     else:
-        headings = "Run", "Model", "Trigger", "Requested (UTC)", "Status", "Version", "Cause"
+        headings = "Run", "Model", "Trigger", "Requested (UTC)", "Status", "Version", "Cause", "Warnings"
         console.print_table(headings, map(_run_row, recent))
+
+
+def _describe_run(run: "TrainingRun") -> dict[str, Any]:
+    fields = {name: value for name, value in asdict(run).items() if name != "anomalies"}
+    return {**_with_readable_times(fields), "warnings": run.warnings}
 
 
 def _run_row(run: "TrainingRun") -> list[object]:
     requested = format_time(run.requested_at)
-    return [run.run_id, run.model, run.trigger, requested, run.status, run.version, run.cause]
+    return [
+        run.run_id,
+        run.model,
+        run.trigger,
+        requested,
+        run.status,
+        run.version,
+        run.cause,
+        " ".join(run.warnings),
+    ]
 
 
 def _version_row(model: "Model", version: "Version") -> list[object]:

@@ -1,6 +1,6 @@
 """`priora schedule`."""
 
-import logging
+import logging.config
 import signal
 import sys
 from contextlib import suppress
@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from priora import logs
 from priora_cli.console import deployment
 
 PRIORA = (sys.executable, "-m", "priora_cli")
@@ -37,13 +38,12 @@ def schedule(
 
     given = {"cron": cron, "timezone": timezone, "after_interactions": after_interactions}
     overrides = {name: value for name, value in given.items() if value is not None}
+    logging.config.dictConfig(logs.configuration("INFO"))
     with deployment(schedule=overrides) as (settings, store):
         if check:
             if not key_values.scheduler_is_running(store):
                 raise NotFound("no scheduler has been seen in the last minute")
             return
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logger.setLevel(logging.INFO)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             logger.info("Retraining on %r in %s", settings.schedule.cron, settings.schedule.timezone)

@@ -71,6 +71,7 @@ def train(
 ) -> None:
     """Fit a model, evaluate it, and publish it if it passes the gate."""
     with _stoppable() as on_progress, deployment(threads=threads) as (settings, store):
+        from priora.data.anomalies import DATA_CHECK
         from priora.errors import Conflict
         from priora.store.models import registry
         from priora_trainer.jobs import training_run
@@ -80,7 +81,9 @@ def train(
             model, algorithm, given, not no_evaluate, warm_start, cluster, run_id, ranker
         )
         try:
-            version = training_run.run(settings, store, request, training_output.announce, on_progress)
+            version = training_run.run(
+                settings, store, request, training_output.announce, on_progress, training_output.warn
+            )
         except Conflict as error:
             stderr.print(f"Error: {error}")
             raise typer.Exit(_TRY_AGAIN_LATER) from None
@@ -95,7 +98,8 @@ def train(
             version, live_version, one_off=bool(overrides), was_evaluated=not no_evaluate
         )
     for warning in version.metrics["warnings"]:
-        stderr.print(f"Warning: {warning}")
+        if warning not in version.metrics[DATA_CHECK]:  # those came before the fit
+            training_output.warn(warning)
 
 
 @app.command()
@@ -192,7 +196,7 @@ def tune(
     (print_json if as_json else training_output.print_search)(result)
     if (configured := settings.model(model).algorithm) not in (None, result["algorithm"]):
         warning = f"priora.toml names {configured}, which training will use until that is changed"
-        stderr.print(f"Warning: {warning}.")
+        training_output.warn(f"{warning}.")
 
 
 def _parse(overrides: list[str] | None) -> dict[str, Any]:

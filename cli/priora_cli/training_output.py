@@ -53,6 +53,10 @@ def announce(spec: "TrainingSpec") -> None:
     stderr.print(_ALTERNATIVES[algorithm.target])
 
 
+def warn(warning: str) -> None:
+    stderr.print(f"Warning: {warning}")
+
+
 def print_version(version: "Version", live_version: int | None, one_off: bool, was_evaluated: bool) -> None:
     """Print the result of `priora train`. `one_off` says that settings came from `--set`."""
     data, evaluation = version.metrics["data"], version.metrics["evaluation"]

@@ -36,5 +36,9 @@ class BrokenModel(PrioraError):
     """A model's files are missing, damaged or of a newer format."""
 
 
+class ModelStoreUnavailable(PrioraError):
+    """The folder or object store that holds the models cannot be reached, or refuses an operation."""
+
+
 class DatabaseUnavailable(PrioraError):
     """The database cannot be reached or written to just now."""

@@ -1,5 +1,6 @@
 """Opening a store, and bringing its schema up to date."""
 
+import logging
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -8,28 +9,36 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from priora.config.settings import Settings
-from priora.errors import Conflict
-from priora.store.database import Store
+from priora.errors import Conflict, InvalidInput
+from priora.store.database import MOVE_TO_UTF8, Store
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "0001"
+HEAD = "0002"
 """The newest revision. It is written here so that opening a current database need not import Alembic."""
 
 VERSION_TABLE = "priora_schema"
 _MIGRATION_LOCK = 0x7072696F7261
 
+logger = logging.getLogger(__name__)
+
 
 def open_store(settings: Settings) -> Store:
     """Open the store, creating its tables if it is new. An older schema is refused, as it may be in use."""
     store = Store(settings)
-    found = _revision(store)
-    if found is None:
+    if current_revision(store) is None:
         migrate(store)
-    elif found < HEAD:
-        raise Conflict(f"the database has schema {found} and this Priora needs {HEAD}; run `priora migrate`")
+    elif fault := store.encoding_fault():
+        logger.warning(f"Warning: {fault}. {MOVE_TO_UTF8}")
     return store
+
+
+def current_revision(store: Store) -> str | None:
+    """`HEAD`, or None if the database has no tables yet. Any other schema raises `Conflict`."""
+    if (found := _revision(store)) not in (None, HEAD):
+        raise Conflict(f"the database has schema {found} and this Priora needs {HEAD}; run `priora migrate`")
+    return found
 
 
 def migrate(store: Store) -> str | None:
@@ -37,9 +46,11 @@ def migrate(store: Store) -> str | None:
     from alembic import command
 
     before = _revision(store)
+    if before is None and (fault := store.encoding_fault()):
+        raise InvalidInput(f"{fault}; create one with `createdb --encoding UTF8 --template template0 NAME`")
     if store.is_sqlite:
         _use_write_ahead_log(store)
-    with store.write() as connection:
+    with store.write(may_idle=True) as connection:
         if not store.is_sqlite:
             # Several processes may meet a new database at once. This lock ends with the transaction.
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))

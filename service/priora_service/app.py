@@ -1,5 +1,6 @@
 """The application, and its OpenAPI description."""
 
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from functools import cache
@@ -39,7 +40,7 @@ _ROUTERS = [
 def create_app(settings: Settings) -> FastAPI:
     """One worker's application. The database must already have its tables."""
     metrics = Metrics(settings.metrics)
-    worker = Worker(settings, Store(settings), metrics.observe_worker)
+    worker = Worker(settings, Store(settings, settings.database_timeout), metrics.observe_worker)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -56,6 +57,8 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         lifespan=lifespan,
         redirect_slashes=False,
+        servers=[{"url": settings.root_path}] if settings.root_path else None,
+        root_path_in_servers=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers=dict.fromkeys([HTTPException, RequestValidationError, Exception], _raise),
         routes=list(files.routes),
@@ -84,7 +87,19 @@ def _completed(schema: dict[str, Any]) -> dict[str, Any]:
         "bearer": {"type": "http", "scheme": "bearer"},
         "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
     }
+    for component in schema["components"]["schemas"].values():
+        for field in component.get("properties", {}).values():
+            _describe_default(field)
     for path, operations in schema["paths"].items():
         for operation in operations.values():
             operation["security"] = [] if is_public(path) else [{"bearer": []}, {"header": []}, {}]
     return schema
+
+
+def _describe_default(field: dict[str, Any]) -> None:
+    """Give a body's default in words. openapi-typescript makes a field that has a `default` required."""
+    if "default" in field:
+        field["x-default"] = field.pop("default")
+        field["description"] = (
+            f"{field.get('description', '')} Default: {json.dumps(field['x-default'])}.".strip()
+        )

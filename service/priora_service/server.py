@@ -3,6 +3,7 @@
 import gc
 import http.client
 import ipaddress
+import logging.config
 import multiprocessing
 import os
 import shutil
@@ -20,12 +21,12 @@ from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
+from priora import logs
 from priora.config.settings import Settings
 from priora.errors import InvalidInput, PrioraError
 from priora.store import keys
 from priora_migrations import open_store
 from priora_service.app import create_app
-from priora_service.http import logs
 from priora_service.http.metrics import DIRECTORY_VARIABLE
 
 _BACKLOG = 2_048
@@ -34,6 +35,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 def serve(settings: Settings, on_ready: Callable[[str], None] | None = None, log_level: str = "INFO") -> None:
     """Serve until SIGINT or SIGTERM. `on_ready` gets the URL, in another thread, once all is warm."""
+    logging.config.dictConfig(logs.configuration(log_level))
     with closing(open_store(settings)) as store:
         has_keys = bool(keys.all_keys(store))
     with _listen(settings, has_keys) as listener, suppress(KeyboardInterrupt):
@@ -48,7 +50,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None] | None = None, log
             proxy_headers=False,
             ws="none",
             lifespan="on",
-            timeout_keep_alive=75,  # longer than load balancers keep an idle connection
+            timeout_keep_alive=settings.keep_alive,
             timeout_graceful_shutdown=20,
             timeout_worker_healthcheck=60,
         )

@@ -65,6 +65,7 @@ class _Comparison:
 
     def check(self, old, new, where):
         old, new = map(_resolved, (old, new), self.documents)
+        old, new = ({"default": s["x-default"], **s} if "x-default" in s else s for s in (old, new))
         for key in _FIXED:
             if key in old and old[key] != new.get(key, "nothing"):
                 yield f"{where}: {key} was {old[key]}, and is {new.get(key, 'nothing')}"

@@ -77,7 +77,9 @@ def test_training_corrects_the_history_of_an_earlier_release(site, monkeypatch, 
     publish(site.store, replace(live, history=replace(live.history, events=events), metrics=metrics))
 
     read_after, read = [], snapshots.read_with_catalogue
-    monkeypatch.setattr(snapshots, "read_with_catalogue", lambda s, at: read_after.append(at) or read(s, at))
+    monkeypatch.setattr(
+        snapshots, "read_with_catalogue", lambda s, at: read_after.append(at.position) or read(s, at)
+    )
     for _ in range(2):
         site.train("svd")
         assert snapshots.load_live_artifact(site.store, "default").history.events.timestamp.max() == arrived

@@ -1,6 +1,7 @@
 """The Python API: fit, recommend, compare a pair, save and load, with no database or server."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
@@ -8,10 +9,11 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+from pydantic import ValidationError
 
 from priora.artifacts.artifact import Artifact
 from priora.artifacts.files import load_artifact, save_artifact
-from priora.config.sections import RankerChoice
+from priora.config.sections import ModelSettings, RankerChoice
 from priora.data.catalogue import Item
 from priora.data.feedback import FeedbackRules
 from priora.errors import InvalidInput
@@ -19,10 +21,9 @@ from priora.recommend import lists, predictions
 from priora.recommend.queries import ListQuery, PredictionQuery, PreferenceQuery
 from priora.recommend.ranking import is_ranked
 from priora.recommend.state.serving_model import ServingModel
-from priora_trainer.algorithms import find
 from priora_trainer.frames import Id, TagsById, as_text, to_snapshot
 from priora_trainer.training.pipeline import train
-from priora_trainer.training.spec import TrainingSpec, default_algorithm
+from priora_trainer.training.spec import TrainingSpec
 
 ListStrategy = Literal["best", "next", "factors", "trending"]
 
@@ -114,6 +115,7 @@ def fit(
     user_tags: TagsById | None = None,
     item_tags: TagsById | None = None,
     min_rating: float | None = None,
+    rating_scale: tuple[float, float] | None = None,
     ranker: RankerChoice = "auto",
     evaluate: bool = True,
     threads: int | None = None,
@@ -126,10 +128,14 @@ def fit(
     """
     _check_choice("ranker", ranker, RankerChoice)
     snapshot = to_snapshot(interactions, user_tags or {}, item_tags or {})
-    rules = FeedbackRules(min_rating=min_rating)
+    try:
+        scale = ModelSettings(rating_scale=rating_scale).rating_scale
+    except ValidationError as error:
+        raise InvalidInput.from_validation("bad argument", error) from None
+    rules = FeedbackRules(min_rating=min_rating, rating_scale=scale)
     plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in settings.items()}
-    spec = TrainingSpec(
-        find(algorithm or default_algorithm(snapshot.events, rules)[0]), rules, plain, ranker=ranker
+    spec = replace(
+        TrainingSpec.for_data(snapshot.events, rules, algorithm or None), settings=plain, ranker=ranker
     )
     return Recommender(train(snapshot, spec, evaluate=evaluate, threads=threads).artifact(snapshot))
 

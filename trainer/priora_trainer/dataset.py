@@ -9,7 +9,7 @@ from scipy import sparse
 
 from priora.data.arrays import Floats, Ints, Mask, offsets, take_groups
 from priora.data.feedback import FeedbackRules, Target
-from priora.data.interactions import Events, Snapshot, Tags
+from priora.data.interactions import Snapshot, Tags
 from priora.data.vocabulary import Vocabulary
 
 
@@ -39,7 +39,7 @@ class Matrix:
 
     @property
     def column_counts(self) -> Ints:
-        return _bincount(self.indices, self.columns)
+        return count_each(self.indices, self.columns)
 
     @property
     def row_index(self) -> Ints:
@@ -76,14 +76,14 @@ class Dataset:
     ) -> "Dataset":
         """The users and items that have feedback, in the snapshot's order. The rest are folded in later."""
         feedback = rules.feedback(snapshot.events, target, without)
-        user_counts = _bincount(feedback.user_index, len(snapshot.users))
-        has_feedback = _bincount(feedback.item_index, len(snapshot.items)) > 0
+        user_counts = count_each(feedback.user_index, len(snapshot.users))
+        has_feedback = count_each(feedback.item_index, len(snapshot.items)) > 0
         users, items = np.flatnonzero(user_counts), np.flatnonzero(has_feedback)
         indices, values = feedback.item_index, feedback.values
         if not has_feedback.all():
             indices = (np.cumsum(has_feedback, dtype=np.int32) - 1)[indices]
         matrix = Matrix(offsets(user_counts[users]), indices, values, len(items))
-        tags = snapshot.user_tags.take(users), snapshot.item_tags.take(items)
+        tags = snapshot.user_tags.take(users).shared(), snapshot.item_tags.take(items).shared()
         dislikes = _dislikes(snapshot, rules, without, users, items) if target == "ranking" else None
         return cls(snapshot.users.take(users), snapshot.items.take(items), matrix, *tags, dislikes)
 
@@ -93,13 +93,6 @@ class Dataset:
     @cached_property
     def by_item(self) -> Matrix:
         return self.by_user.transposed()
-
-
-def usable(events: Events, rules: FeedbackRules, target: Target) -> Mask:
-    """Which events are of the kinds that a model of this target learns from."""
-    trained_on = [rules.train_on is None or name in rules.train_on for name in events.event_names]
-    chosen: Mask = np.array(trained_on, bool)[events.event_index]
-    return chosen & ~np.isnan(events.rating) if target == "rating" else chosen
 
 
 def _dislikes(
@@ -114,8 +107,8 @@ def _dislikes(
     return Matrix.of(sparse.csr_matrix(entries, (len(snapshot.users), len(snapshot.items)))[users][:, items])
 
 
-def _bincount(index: Ints, size: int) -> Ints:
-    """`np.bincount`, without first copying the index at twice its width."""
+def count_each(index: Ints, size: int) -> Ints:
+    """How often each number below `size` occurs. `np.bincount` would copy the index at twice its width."""
     counts = np.zeros(size, np.int64)
     np.add.at(counts, index, 1)
     return counts

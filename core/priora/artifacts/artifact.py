@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from priora.data.changes import LOG_FINGERPRINT, Checkpoint
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import History
 from priora.scoring.factor_model import FactorModel
@@ -22,3 +23,7 @@ class Artifact:
     config: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, Any] = field(default_factory=dict)
     ranker: Ranker | None = None
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.position, self.metrics.get(LOG_FINGERPRINT))

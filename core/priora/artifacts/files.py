@@ -16,7 +16,7 @@ FORMATS = {1: format_1.ARTIFACT, 2: format_2.ARTIFACT}
 
 def save_artifact(artifact: Artifact, directory: Path) -> None:
     """Create `directory` whole or not at all."""
-    unfinished, version = _unfinished(directory), 2 if artifact.ranker else 1
+    unfinished, version = _unfinished(directory), 2 if artifact.ranker or artifact.rules.rating_scale else 1
     unfinished.mkdir(parents=True)
     try:
         manifest = {"format_version": version, "artifact": FORMATS[version].write(artifact, unfinished, "")}

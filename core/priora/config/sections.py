@@ -1,16 +1,28 @@
 """The tables of priora.toml: events, models, schedule and sources."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from priora import clock
 from priora.data.feedback import EventType
+from priora.data.fields import Rating
 
 RankerChoice = Literal["auto", "on", "off"]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+SOURCE_TIMEOUT = 120
+
+
+def _ascending(scale: tuple[float, float]) -> tuple[float, float]:
+    if scale[0] >= scale[1]:
+        raise ValueError("must be the lowest rating and then the highest, such as [1, 5]")
+    return scale
+
+
+RatingScale = Annotated[tuple[Rating, Rating], AfterValidator(_ascending)]
 
 
 class Section(BaseModel):
@@ -37,6 +49,7 @@ class ModelSettings(Section):
     ranker: RankerChoice | None = None
     min_rating: float | None = None
     half_life_days: float | None = Field(None, gt=0)
+    rating_scale: RatingScale | None = None
 
 
 class Schedule(Section):
@@ -59,7 +72,8 @@ class Schedule(Section):
     def next_after(self, time: int) -> int:
         """The first scheduled time after this one, both in microseconds."""
         local = clock.to_datetime(time).astimezone(self.timezone)
-        return clock.to_microseconds(next(CronSim(self.cron, local)))
+        # In the repeated hour of a clock change, the first time found may be that of the hour's first pass.
+        return next(due for due in map(clock.to_microseconds, CronSim(self.cron, local)) if due > time)
 
 
 class Source(Section):
@@ -73,3 +87,4 @@ class Source(Section):
     key: str | None = None  # a column that identifies an interaction
     event: str | None = None
     skip_invalid: bool = False
+    timeout: Seconds = SOURCE_TIMEOUT

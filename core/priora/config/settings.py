@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, SecretStr, StringConstraints, ValidationError
 from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
-from pydantic_settings.sources import PydanticBaseSettingsSource
+from pydantic_settings.sources import EnvSettingsSource, PydanticBaseSettingsSource
 
-from priora.config.sections import EventSettings, ModelSettings, Schedule, Source
+from priora.config.sections import EventSettings, ModelSettings, RatingScale, Schedule, Seconds, Source
 from priora.config.service import ServiceSettings
 from priora.data.feedback import EventType, FeedbackRules
 from priora.errors import InvalidInput
@@ -17,6 +17,7 @@ from priora.errors import InvalidInput
 DEFAULT_MODEL = "default"
 MODEL_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 ModelName = Annotated[str, StringConstraints(pattern=MODEL_NAME_PATTERN)]
+_PORT = "priora_port"
 
 
 class Settings(BaseSettings, ServiceSettings):
@@ -34,9 +35,12 @@ class Settings(BaseSettings, ServiceSettings):
     home: Path = Path("priora-data")
     database_url: SecretStr | None = None
     models_url: str | None = None
+    slow_query_timeout: Seconds = 60
+    object_store_timeout: Seconds = 20
     threads: int | None = Field(None, ge=1, le=1024)
     keep_versions: int = Field(5, ge=1)
     half_life_days: float | None = Field(None, gt=0)
+    rating_scale: RatingScale | None = None
     events: dict[str, EventSettings] = Field(default_factory=dict)
     models: dict[ModelName, ModelSettings] = Field(default_factory=dict)
     schedule: Schedule = Schedule()
@@ -54,6 +58,7 @@ class Settings(BaseSettings, ServiceSettings):
             min_rating=model.min_rating,
             half_life_days=model.half_life_days or self.half_life_days,
             as_of=as_of,
+            rating_scale=model.rating_scale or self.rating_scale,
         )
 
     @classmethod
@@ -65,6 +70,9 @@ class Settings(BaseSettings, ServiceSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # Kubernetes sets this to an address in every pod, if a Service is named priora.
+        if isinstance(env_settings, EnvSettingsSource) and "://" in (env_settings.env_vars.get(_PORT) or ""):
+            env_settings.env_vars = {name: v for name, v in env_settings.env_vars.items() if name != _PORT}
         return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
 
 

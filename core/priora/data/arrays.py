@@ -10,7 +10,7 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 
-def offsets(lengths: Ints) -> Ints:
+def offsets(lengths: Ints | Mask) -> Ints:
     """Where each group starts, and the last one ends, when groups of these lengths lie end to end."""
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])

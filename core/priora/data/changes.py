@@ -8,6 +8,16 @@ from priora.data.arrays import Ints
 from priora.data.catalogue import Item, User
 from priora.data.interactions import Events
 
+LOG_FINGERPRINT = "log_fingerprint"
+"""The key, in a version's metrics, of the fingerprint of the log that it was trained on."""
+
+
+class Checkpoint(NamedTuple):
+    """A position of the log, and the fingerprint of all the commits up to it."""
+
+    position: int
+    fingerprint: int | None = None  # None if it is not known, as for a version of the first release
+
 
 class Deletion(NamedTuple):
     """An erased user (no `item_id`), a deleted item (no `user_id`), or a pair that lost interactions."""
@@ -32,3 +42,4 @@ class Changes:
     arrival: Ints  # the position at which each event became visible
     items: Sequence[Item]
     users: Sequence[User]
+    fingerprint: int | None = None  # of the log at `position`

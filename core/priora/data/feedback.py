@@ -28,6 +28,9 @@ class EventType:
     repeatable: bool = False  # the item stays recommendable
 
 
+_UNLISTED = EventType()
+
+
 @dataclass(frozen=True, eq=False)
 class Feedback:
     """One value for each pair of user and item, sorted by user and then item."""
@@ -47,6 +50,7 @@ class FeedbackRules:
     min_rating: float | None = None  # a ranking model takes no lower-rated item as a positive
     half_life_days: float | None = None
     as_of: int = 0  # the time from which ages are measured
+    rating_scale: Sequence[float] | None = None  # the lowest and highest rating; one outside counts as none
 
     def feedback(self, events: Events, target: Target, without: Mask | None = None) -> Feedback:
         """The feedback that these events give. `without` marks events to skip, such as those held out."""
@@ -65,25 +69,47 @@ class FeedbackRules:
         return Feedback(events.user_index[latest], events.item_index[latest], values[:size], latest)
 
     def type_of(self, event_name: str) -> EventType:
-        return self.event_types.get(event_name, EventType())
+        return self.event_types.get(event_name, _UNLISTED)
 
     def is_positive(self, event_name: str) -> bool:
         """Whether an event of this name counts in its item's favour."""
         kind = self.type_of(event_name)
-        return self._trains_on(event_name) and kind.weight > 0 and not kind.dislike
+        return self.trains_on(event_name) and kind.weight > 0 and not kind.dislike
+
+    def trains_on(self, event_name: str) -> bool:
+        return self.train_on is None or event_name in self.train_on
+
+    def is_like(self, other: "FeedbackRules") -> bool:
+        """Whether the rules are the same, however they are written and whenever ages count from."""
+        return self._canonical() == other._canonical()
+
+    def ratings(self, events: Events) -> Floats:
+        """The events' ratings, with NaN for none and for one outside the scale."""
+        if self.rating_scale is None:
+            return events.rating
+        low, high = np.array(self.rating_scale, np.float32)
+        return np.where((low <= events.rating) & (events.rating <= high), events.rating, np.float32(np.nan))
+
+    def usable(self, events: Events, target: Target) -> Mask:
+        """Which events a model of this target learns from: those with a rating, or else the positives."""
+        usable: Mask = events.by_name(self.trains_on if target == "rating" else self.is_positive, bool)
+        if target == "rating":
+            usable &= ~np.isnan(self.ratings(events))
+        elif self.min_rating is not None:
+            usable &= ~(self.ratings(events) < self.min_rating)
+        return usable
 
     def disliked(self, events: Events) -> Mask:
-        return np.array([kind.dislike for kind in self._types(events)], bool)[events.event_index]
+        return events.by_name(lambda name: self.type_of(name).dislike, bool)
 
     def seen(self, events: Events) -> Mask:
         """The events that take their item off that user's lists."""
-        excludes = [kind.dislike or not kind.repeatable for kind in self._types(events)]
-        return np.array(excludes, bool)[events.event_index]
+        return events.by_name(lambda name: (kind := self.type_of(name)).dislike or not kind.repeatable, bool)
 
     def _feedback(self, events: Events, target: Target) -> Feedback:
         pair = events.user_index.astype(np.int64) << 32 | events.item_index
-        counts = np.array([self._trains_on(name) for name in events.event_names], bool)[events.event_index]
-        rated = counts & ~np.isnan(events.rating)
+        counts = events.by_name(self.trains_on, bool)
+        rated = counts & ~np.isnan(self.ratings(events))
         if target == "rating":
             rows, last = _by_pair(pair, events.timestamp, rated)
             latest, values = rows[last], events.rating[rows[last]]
@@ -100,15 +126,18 @@ class FeedbackRules:
             values = np.add.reduceat(weights[rows], _is_first(last).nonzero()[0])
         return Feedback(events.user_index[latest], events.item_index[latest], values, latest)
 
-    def _trains_on(self, event_name: str) -> bool:
-        return self.train_on is None or event_name in self.train_on
-
-    def _types(self, events: Events) -> list[EventType]:
-        return [self.type_of(name) for name in events.event_names]
+    def _canonical(self) -> tuple[object, ...]:
+        types = {name: kind for name, kind in self.event_types.items() if kind != _UNLISTED}
+        return (
+            types,
+            set(self.train_on or ()),
+            self.min_rating,
+            self.half_life_days,
+            *(self.rating_scale or ()),
+        )
 
     def _weights(self, events: Events) -> Floats:
-        weights: Floats = np.array([kind.weight for kind in self._types(events)], np.float32)
-        weights = weights[events.event_index]
+        weights: Floats = events.by_name(lambda name: self.type_of(name).weight, np.float32)
         if self.half_life_days is not None:
             age = self.as_of - np.where(events.timestamp == NO_TIME, self.as_of, events.timestamp)
             weights *= np.exp2(-np.clip(age / (self.half_life_days * DAY), 0, _MAX_HALVINGS))

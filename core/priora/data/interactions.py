@@ -1,13 +1,15 @@
 """Interactions and tags as columns: the snapshot that a trainer reads, and a model's history."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from priora.data.arrays import Floats, Ints, Mask, grouping_order, is_ascending, offsets, take_groups
 from priora.data.vocabulary import Vocabulary
+
+_FEW_NAMES = 64
 
 
 class Interaction(NamedTuple):
@@ -36,6 +38,14 @@ class Events:
     @property
     def columns(self) -> tuple[Ints, Ints, Ints, Floats, Ints]:
         return self.user_index, self.item_index, self.event_index, self.rating, self.timestamp
+
+    def by_name(self, value_of: Callable[[str], Any], dtype: type) -> np.ndarray:
+        """A value for each event, from its name. A user's few events may share a log's thousands of names."""
+        names, index = self.event_names, self.event_index
+        if len(names) > max(len(index), _FEW_NAMES):
+            used, index = np.unique(index, return_inverse=True)
+            names = [names[number] for number in used.tolist()]
+        return np.array([value_of(name) for name in names], dtype)[index]
 
     def take(self, rows: Ints | Mask | slice) -> "Events":
         user, item, event, rating, timestamp = self.columns
@@ -75,6 +85,11 @@ class Tags:
         indptr, source = take_groups(self.indptr, rows)
         return replace(self, indptr=indptr, tag_index=self.tag_index[source])
 
+    def shared(self) -> "Tags":
+        """Without the tags that only one row has. Their weights would only repeat that row's factors."""
+        kept = (np.bincount(self.tag_index) > 1)[self.tag_index]
+        return replace(self, indptr=offsets(kept)[self.indptr], tag_index=self.tag_index[kept])
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
@@ -87,6 +102,7 @@ class Snapshot:
     item_tags: Tags
     position: int = 0
     arrival: Ints | None = None  # the position at which each event became visible; None outside a store
+    fingerprint: int | None = None  # of the log at `position`
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 import sqlalchemy as sa
 
 from priora.artifacts.files import MANIFEST as MODEL_MANIFEST
-from priora.errors import Conflict, InvalidInput
+from priora.errors import BrokenModel, Conflict, InvalidInput
 from priora.store import database, tables
 from priora.store.database import Store
 from priora.store.interactions import inserts, positions
@@ -25,9 +25,9 @@ from priora.store.reading import exports
 
 _MANIFEST = "priora-backup.json"
 _MODELS = "models/"
-_TABLES = [table for table in tables.metadata.sorted_tables if table is not tables.leases]
+_TABLES = [table for table in tables.metadata.sorted_tables if table not in (tables.leases, tables.discarded)]
 _PREFILLED = (tables.counter, tables.key_values)  # these have rows even in an unused deployment
-_DAMAGE_ERRORS = (BadZipFile, zlib.error, EOFError, LookupError, ValueError, sa.exc.IntegrityError)
+_DAMAGE_ERRORS = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, sa.exc.IntegrityError)
 
 
 class Contents(NamedTuple):
@@ -57,19 +57,24 @@ def back_up(store: Store, path: Path, schema: str) -> Contents:
 
 
 def restore(store: Store, path: Path, schema: str) -> Contents:
-    """Restore a backup into an empty deployment. A failure leaves it empty."""
+    """Restore a backup into an empty deployment. A failure leaves it empty.
+
+    From a backup of an older schema, a newer table stays empty and a newer column gets its default.
+    """
     try:
         with ZipFile(path) as archive, ExitStack() as undo:
             written = json.loads(archive.read(_MANIFEST))["schema"]
-            if written != schema:
+            if written > schema:
                 raise Conflict(
-                    f"the backup has schema {written} and this Priora has {schema};"
-                    " restore it with the version that wrote it"
+                    f"the backup has schema {written}, newer than this Priora's {schema}; upgrade Priora"
                 )
-            with store.write() as connection:
+            saved = [table for table in _TABLES if table.info.get("since", written) <= written]
+            with store.write(may_idle=True) as connection:
                 positions.lock(connection)
                 _require_empty(connection)
-                counts = {table: _restore_table(connection, archive, table) for table in _TABLES}
+                counts = {table: _restore_table(connection, archive, table) for table in saved}
+                for directory in connection.scalars(sa.select(tables.runs.c.directory)).all():
+                    _require_relative(directory)
                 _advance_run_id_sequence(connection)
                 for directory in connection.scalars(sa.select(tables.versions.c.directory)).all():
                     undo.callback(store.files.remove, _require_relative(directory))
@@ -87,9 +92,9 @@ def _write_models(store: Store, connection: sa.Connection, archive: ZipFile) -> 
             folder = store.files.path(directory)
             for name in sorted({MODEL_MANIFEST, *(file.name for file in folder.iterdir())}):
                 archive.write(folder / name, f"{_MODELS}{directory}/{name}", ZIP_STORED)
-        except FileNotFoundError:
+        except (FileNotFoundError, BrokenModel):
             raise Conflict(
-                f"version {version} of model {model!r} is not in {store.files.root};"
+                f"version {version} of model {model!r} is not in {store.files.location};"
                 " if it has just been pruned, run the backup again"
             ) from None
 
@@ -152,13 +157,12 @@ def _require_relative(directory: str) -> str:
 
 
 def _restore_model(store: Store, archive: ZipFile, directory: str) -> None:
-    folder = store.files.root / directory
     store.files.remove(directory)
-    folder.mkdir(parents=True)
-    for name in archive.namelist():
-        if name.startswith(f"{_MODELS}{directory}/"):
-            with archive.open(name) as member, (folder / Path(name).name).open("wb") as file:
-                shutil.copyfileobj(member, file)
-                file.flush()
-                os.fsync(file.fileno())
-    store.files.upload(directory)
+    with store.files.creating(directory) as folder:
+        folder.mkdir(parents=True)
+        for name in archive.namelist():
+            if name.startswith(f"{_MODELS}{directory}/"):
+                with archive.open(name) as member, (folder / Path(name).name).open("wb") as file:
+                    shutil.copyfileobj(member, file)
+                    file.flush()
+                    os.fsync(file.fileno())

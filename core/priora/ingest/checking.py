@@ -88,9 +88,9 @@ def _holds_data(table: Table, mapping: ColumnMap) -> str:
 
 def _row_fault(table: Table, mapping: ColumnMap) -> str:
     unfit = (
-        f"CASE WHEN {table.unfit_for_id[column]} THEN '{field} must be text or a whole number' END"
+        f"'{field} ' || {table.id_faults[column]}"
         for field, column in mapping.fields.items()
-        if table.unfit_for_id and field in (*ID_FIELDS, "event", "event_id")
+        if table.id_faults and field in (*ID_FIELDS, "event", "event_id")
     )
     return f"coalesce({', '.join(['fault', *unfit])})"
 

@@ -89,9 +89,8 @@ def load_entries(
         ids = [edit[key] for edit in batch]
         stored = {entry[0]: entry for entry in catalogue.get(importer.store, kind, ids)}
         if updates := [edit for edit in batch if _differs(stored.get(edit[key]), edit)]:
-            with importer.throttled():
-                catalogue.put(importer.store, kind, updates)
-        changed, done = changed + len(updates), done + len(batch)
+            changed += importer.put(kind, updates)
+        done += len(batch)
         progress(done, total)
     return total, changed
 

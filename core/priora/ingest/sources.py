@@ -4,6 +4,7 @@ Rows commit late and cursor values tie, so each pull rereads an overlap, and the
 """
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,19 +15,37 @@ from typing import Any
 import sqlalchemy as sa
 
 from priora.config.sections import Source
-from priora.errors import InvalidInput
+from priora.errors import DatabaseUnavailable, InvalidInput, PrioraError
 from priora.ingest.column_names import normalise
 from priora.ingest.formats import queries
 from priora.ingest.importing import ImportResult, import_table
 from priora.ingest.options import Options
 from priora.ingest.table import Table
-from priora.ingest.workspace import Workspace
+from priora.ingest.workspace import Workspace, first_line
 from priora.store import key_values
 from priora.store.database import Store
 
+# What a time column can hold and Python cannot: MySQL's zeros, PostgreSQL's infinities and its far years.
+_is_no_time = re.compile(r"0000-|\d{4}-00|\d{4}-\d\d-00|-?infinity$|\d{5,}-\d\d-|\d{4}-.* BC$").match
+
 
 def pull(store: Store, name: str, source: Source, from_start: bool = False) -> ImportResult:
-    """Import a source's new rows. Its cursor moves only once they are stored, so a failure loses nothing."""
+    """Import a source's new rows. Its cursor moves only once they are stored, so a failure loses nothing.
+
+    The cause of a failure is kept for the overview, until a pull succeeds.
+    """
+    try:
+        outcome = _import(store, name, source, from_start)
+    except PrioraError as error:
+        with suppress(DatabaseUnavailable):
+            # Only the first line: the others quote rows, which an erasure would not reach here.
+            key_values.set_source_error(store, name, first_line(error).rstrip(":"))
+        raise
+    key_values.set_source_error(store, name, None)
+    return outcome
+
+
+def _import(store: Store, name: str, source: Source, from_start: bool) -> ImportResult:
     state_key = f"source:{name}"
     # Another query may select rows that this one has passed over.
     fingerprint = hashlib.sha256(repr((source.query, source.cursor, source.kind)).encode()).hexdigest()
@@ -58,14 +77,16 @@ class _Reader:
     cursor: Any  # as `_cursor_to_json` gives it
 
     def read(self, work: Workspace) -> Table:
-        with queries.run_query(self.source.url.get_secret_value(), self._query()) as (columns, rows):
+        with queries.run_query(
+            self.source.url.get_secret_value(), self._query(), self.source.timeout
+        ) as result:
             if (name := self.source.cursor) is not None:
-                if name not in columns:
+                if name not in (columns := result.names):
                     raise InvalidInput(f"the cursor {name!r} is not among the columns {', '.join(columns)}")
-                rows = self._track_cursor(rows, columns.index(name))
-            return queries.as_table(work, columns, rows)
+                result = result._replace(rows=self._track_cursor(result.rows, columns.index(name)))
+            return queries.as_table(work, result)
 
-    def _query(self) -> sa.Executable:
+    def _query(self) -> sa.TextClause | sa.Select[Any]:
         query = queries.as_statement(self.source.query)
         if self.source.cursor is None or self.cursor is None:
             return query
@@ -77,8 +98,9 @@ class _Reader:
     def _track_cursor(self, rows: queries.Rows, at: int) -> Iterator[Sequence[object]]:
         highest: Any = None
         for row in rows:
-            if row[at] is not None and (highest is None or _is_after(row[at], highest)):
-                highest = row[at]
+            value = None if isinstance(row[at], str) and _is_no_time(str(row[at])) else row[at]
+            if value is not None and (highest is None or _is_after(value, highest)):
+                highest = value
             yield row
         if highest is not None:
             self.cursor = _cursor_to_json(highest)

@@ -1,10 +1,11 @@
 """The one form that every file and query is read into: numbered rows of text."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from priora.ingest.output_files import unescape_formula
 from priora.ingest.workspace import Workspace
@@ -13,7 +14,10 @@ CellStyle = Literal["loose", "exported", "exact"]
 """Loose cells may be padded with spaces. Exported ones are exact, except that formulas are escaped."""
 
 MAX_COLUMNS = 2_000
+EXACT_IN_FLOAT32, EXACT_IN_FLOAT64 = 2**24, 2**53
+_MAX_ROW_CHARACTERS = 2_000_000
 _PADDING = r"^[\s\pZ\x{feff}]+|[\s\pZ]+$|^\\N$"  # \N is how MySQL and PostgreSQL write a null
+_find_surrogate = re.compile(r"[\ud800-\udfff]").search
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Table:
     has_header: bool = True
     cells: CellStyle = "exact"
     unit: str = "line"  # what messages call a row
-    unfit_for_id: Sequence[str] = ()  # for each column, SQL for whether a cell's type cannot be an ID
+    id_faults: Sequence[str] = ()  # for each column, SQL for why a cell's type cannot be an ID, or NULL
     lines: Callable[[], Iterable[str]] = tuple  # a text file's original lines
 
     def text(self, column: int) -> str:
@@ -48,10 +52,21 @@ def cell_names(width: int) -> list[str]:
     return [f"c{column}" for column in range(width)]
 
 
-def spool_cells(work: Workspace, rows: Iterable[Sequence[object]], width: int) -> str:
+def spool_cells(work: Workspace, rows: Iterable[Sequence[Any]], width: int) -> str:
     """Write rows of line, fault and cells to disk, and return the query for a Table's `rows`."""
-    spooled = work.spool(rows, ["line", "fault", *cell_names(width)])
+    spooled = work.spool(map(_checked, rows), ["line", "fault", *cell_names(width)])
     return f"SELECT * REPLACE (line::BIGINT AS line, nullif(fault, '') AS fault) FROM {spooled}"
+
+
+def wrong_type(condition: str) -> str:
+    """One of a table's `id_faults`, for the cells that meet an SQL condition."""
+    return f"CASE WHEN {condition} THEN 'must be text or a whole number' END"
+
+
+def lost_digits(cell: str, exact_below: int) -> str:
+    """One of a table's `id_faults`, for a column of floating-point numbers."""
+    cause = "is a floating-point number too large to have kept all its digits; export the column as text"
+    return f"CASE WHEN abs(try_cast({cell} AS DOUBLE)) >= {exact_below} THEN '{cause}' END"
 
 
 def as_text(value: object) -> str:
@@ -60,8 +75,20 @@ def as_text(value: object) -> str:
         return value
     if value is None:
         return ""
-    if isinstance(value, float | Decimal) and abs(float(value)) < 2**53 and value == int(value):
+    if isinstance(value, float) and abs(value) < EXACT_IN_FLOAT64 and value.is_integer():
         return str(int(value))
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return f"{value.to_integral_value():f}"
     if isinstance(value, bool | list | dict):
         return json.dumps(value, default=str)
     return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _checked(row: Sequence[Any]) -> Sequence[Any]:
+    """A row of line, fault and cells, or in its place one with only a fault, if it cannot be spooled."""
+    text = "".join(row[2:])
+    if len(text) > _MAX_ROW_CHARACTERS:
+        return row[0], f"has over {_MAX_ROW_CHARACTERS:,} characters", *[""] * (len(row) - 2)
+    if not text.isascii() and _find_surrogate(text):
+        return row[0], "has text that is not UTF-8", *[""] * (len(row) - 2)
+    return row

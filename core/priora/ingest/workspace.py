@@ -19,6 +19,7 @@ _MEMORY = "768MB"
 # Every thread of a sort needs its own share of that memory.
 _MAX_THREADS = 4
 _ROWS_PER_FETCH = 10_000
+_LONG_LINES = "max_line_size = 16_000_000, buffer_size = 32_000_000"
 
 
 class Workspace:
@@ -53,7 +54,7 @@ class Workspace:
         file = self.new_file()
         with file.open("w", encoding="utf-8", newline="") as stream:
             csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
-        return read_text(file, names, """delim = ',', quote = '"', escape = '"'""")
+        return read_text(file, names, f"""delim = ',', quote = '"', escape = '"', {_LONG_LINES}""")
 
     def close(self) -> None:
         self._connection.close()

@@ -6,7 +6,7 @@ import numpy as np
 
 from priora.data.fields import parse_id
 from priora.recommend import cursor
-from priora.recommend.answers import Batch, BatchResult, Recommendations, Recommended
+from priora.recommend.answers import BatchResult, Recommendations, Recommended
 from priora.recommend.business_rules import Page, apply_rules
 from priora.recommend.candidates import find_candidates, find_candidates_for_many, score_blocks, select
 from priora.recommend.eligibility import Eligibility
@@ -61,19 +61,21 @@ def recommend_with_cap(
         yield user, page
 
 
-def recommend_batch(model: ServingModel, query: BatchQuery) -> Batch:
-    """The answer to a batch query. An invalid user ID fails only its own result."""
+def recommend_batch(model: ServingModel, query: BatchQuery) -> Iterator[BatchResult]:
+    """The result for each user of a batch, one at a time. An invalid user ID fails only its own."""
     results: list[BatchResult] = []
     for given in query.user_ids:
         try:
             results.append({"user_id": parse_id(given), "source": None, "items": [], "error": None})
         except ValueError as error:
             results.append({"user_id": str(given), "source": None, "items": [], "error": f"user_id {error}"})
-    valid = [result for result in results if result["error"] is None]
-    pages = recommend_many(model, [result["user_id"] for result in valid], query, query.candidates)
-    for result, (user, page) in zip(valid, pages, strict=True):
-        result["source"], result["items"] = user.source, _describe(model, user, page, query)
-    return {"model_version": model.version, "ranked": is_ranked(model, query.strategy), "results": results}
+    valid = [result["user_id"] for result in results if result["error"] is None]
+    pages = recommend_many(model, valid, query, query.candidates)
+    for result in results:
+        if result["error"] is None:
+            user, page = next(pages)
+            result = {**result, "source": user.source, "items": _describe(model, user, page, query)}
+        yield result
 
 
 def _needs_signals(model: ServingModel, options: ListOptions) -> bool:

@@ -1,8 +1,18 @@
 """The queries that the recommender answers, and their limits."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ModelWrapValidatorHandler, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import PydanticKnownError
 
 from priora.config.settings import DEFAULT_MODEL, ModelName
 from priora.data.fields import EventName, Id, Rating, Tags, Timestamp
@@ -12,7 +22,31 @@ from priora.scoring.prediction import DEFAULT_LEVEL
 MAX_K = 1_000
 MAX_LIST = 10_000
 MAX_BATCH_ENTRIES = 100_000
+MAX_FAULTS = 20
+_RECORDS_AT_ONCE = 10
 
+T = TypeVar("T")
+
+
+def _stop_at_first_faults(records: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Validate a list of objects in pieces. Each object may have a thousand faults, and each costs memory."""
+    if not isinstance(records, list) or len(records) <= _RECORDS_AT_ONCE:
+        return validate(records)
+    if len(records) > MAX_LIST:
+        sizes = {"field_type": "List", "max_length": MAX_LIST, "actual_length": len(records)}
+        raise PydanticKnownError("too_long", sizes)
+    valid, faults = [], 0
+    for start in range(0, len(records), _RECORDS_AT_ONCE):
+        try:
+            valid += validate(records[start : start + _RECORDS_AT_ONCE])
+        except ValidationError as error:
+            if (faults := faults + error.error_count()) >= MAX_FAULTS:
+                break
+    # Validated from the start, each fault has its place in the whole list.
+    return validate(records[: start + _RECORDS_AT_ONCE]) if faults else valid
+
+
+Records = Annotated[list[T], Field(max_length=MAX_LIST), WrapValidator(_stop_at_first_faults)]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST)]
 Position = Annotated[int, Field(ge=0, le=2**53)]
 Length = Annotated[int, Field(ge=1, le=MAX_K, description="How many to return.")]
@@ -100,9 +134,8 @@ class Liked(SessionEvent):
 class SessionQuery(ListQuery):
     model_config = example(history=[{"item_id": "job-7", "rating": 5}], k=3)
 
-    history: list[SessionEvent] = Field(
+    history: Records[SessionEvent] = Field(
         default_factory=list,
-        max_length=MAX_LIST,
         description="Interactions, or the bare IDs of liked items. They count, and are not stored.",
     )
     candidates: Ids | None = Field(None, description="Rank only these items.")

@@ -8,26 +8,32 @@ import sqlalchemy as sa
 from priora.data.catalogue import Item, User
 from priora.store.database import Store, batches, chunked, upsert
 from priora.store.interactions import log, positions
+from priora.store.models import runs
 from priora.store.tables import items, users
 
 Entry = TypeVar("Entry", Item, User)
 _TABLES = {Item: items, User: users}
+_ENTRIES_AT_ONCE = 500  # each may have a thousand tags
 
 
 def put(store: Store, kind: type[Entry], edits: Sequence[Mapping[str, Any]]) -> int:
     """Apply edits to items or users and return the log position. An omitted field stays; None clears it."""
-    key, defaults = kind._fields[0], kind._field_defaults
     with store.write() as connection:
-        if not edits:
-            return positions.current(connection)
-        position = positions.advance(connection)
-        stored = _select(connection, kind, list({edit[key] for edit in edits}))
-        merged = {entry[0]: entry for entry in stored if not getattr(entry, "deleted", False)}
-        for edit in edits:
-            given = {name: defaults[name] if value is None else value for name, value in edit.items()}
-            merged[edit[key]] = merged.get(edit[key], kind(edit[key]))._replace(**given)
-        rows = [{**entry._asdict(), "position": position} for entry in merged.values()]
-        upsert(connection, _TABLES[kind], rows)
+        return edit(connection, kind, edits)
+
+
+def edit(connection: sa.Connection, kind: type[Entry], edits: Sequence[Mapping[str, Any]]) -> int:
+    """As `put`, in the caller's transaction."""
+    if not edits:
+        return positions.current(connection)
+    key, defaults, position = kind._fields[0], kind._field_defaults, positions.advance(connection)
+    by_id: dict[str, dict[str, Any]] = {}
+    for each in edits:
+        by_id.setdefault(each[key], {}).update({n: defaults[n] if v is None else v for n, v in each.items()})
+    for ids in chunked(list(by_id), _ENTRIES_AT_ONCE):
+        stored = {e[0]: e for e in _select(connection, kind, ids) if not getattr(e, "deleted", False)}
+        entries = (stored.get(id_, kind(id_))._replace(**by_id[id_]) for id_ in ids)
+        upsert(connection, _TABLES[kind], [{**entry._asdict(), "position": position} for entry in entries])
     return position
 
 
@@ -51,19 +57,21 @@ def unchanged_after(connection: sa.Connection, kind: type[Entry], position: int)
     return (kind(*row) for batch in batches(connection, query) for row in batch)
 
 
-def delete_item(store: Store, item_id: str) -> log.Deleted:
-    """Delete an item and its interactions. It stays out of every answer until it is put again."""
+def delete_item(store: Store, item_id: str) -> tuple[log.Deleted, bool]:
+    """Delete an item and its interactions, until it is put again. Also return whether it existed."""
     with store.write() as connection:
-        deleted = log.purge(connection, item_id=item_id)
+        deleted = log.purge(store, connection, item_id=item_id)
+        had_record = any(not item.deleted for item in _select(connection, Item, [item_id]))
         upsert(connection, items, [{**Item(item_id, deleted=True)._asdict(), "position": deleted.position}])
-    return deleted
+    return deleted, had_record or deleted.interactions > 0
 
 
 def erase_user(store: Store, user_id: str) -> log.Deleted:
     """Delete a user's record and interactions."""
     with store.write() as connection:
-        deleted = log.purge(connection, user_id=user_id)
+        deleted = log.purge(store, connection, user_id=user_id)
         connection.execute(users.delete().where(users.c.user_id == user_id))
+        runs.forget_user(connection, user_id)
     return deleted
 
 

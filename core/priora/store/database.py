@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -11,23 +10,31 @@ from sqlalchemy.dialects import postgresql, sqlite
 from priora.config.settings import Settings
 from priora.errors import DatabaseUnavailable, InvalidInput
 from priora.store.model_files import ModelFiles
+from priora.store.sqlite import create_engine as create_sqlite_engine
 
 T = TypeVar("T")
 Row = Sequence[Any]
 Rows = Sequence[Row]
 
-_BUSY_TIMEOUT_SECONDS = 30
+MOVE_TO_UTF8 = "Run `priora backup`, and `priora restore` into a UTF8 database."
+
+_MAX_IDLE_SECONDS = 10
 _VALUES_PER_QUERY = 5_000
 _ROWS_PER_FETCH = 20_000
-_SQLITE_PRAGMAS = """PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-    PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864;"""
 
 
 class Store:
-    """A deployment's database and model files."""
+    """A deployment's database and model files.
 
-    def __init__(self, settings: Settings) -> None:
-        self.engine = _create_engine(settings)
+    A call fails once the database has been silent for `timeout` seconds, by default `slow_query_timeout`.
+    """
+
+    def __init__(self, settings: Settings, timeout: float | None = None) -> None:
+        self._timeout, self._slow_timeout = (
+            timeout or settings.slow_query_timeout,
+            settings.slow_query_timeout,
+        )
+        self.engine = _create_engine(database_url(settings), self._timeout)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.home = settings.home
         self.files = _model_files(settings)
@@ -43,23 +50,53 @@ class Store:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """A transaction that is durable when the block ends, and leaves nothing if it raises."""
+    def write(self, may_idle: bool = False) -> Iterator[sa.Connection]:
+        """A transaction that is durable when the block ends, and leaves nothing if it raises.
+
+        Unless it `may_idle`, PostgreSQL ends it after a pause, so that a frozen process frees the log's lock.
+        """
         with self._connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:  # a frozen process must not keep the log's lock from all the others
-                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '2min'")
+            else:
+                milliseconds = 0 if may_idle else round(1_000 * min(self._timeout, _MAX_IDLE_SECONDS))
+                connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {milliseconds}")
             yield connection
             connection.commit()
 
+    @contextmanager
+    def slow(self, connection: sa.Connection, is_slow: bool = True) -> Iterator[None]:
+        """A context for statements whose work grows with the data. They get `slow_query_timeout`."""
+        self._set_timeout(connection, self._slow_timeout if is_slow else self._timeout)
+        yield
+        self._set_timeout(connection, self._timeout)
+
+    def server_setting(self, name: str) -> str | None:
+        """The value of one of PostgreSQL's settings. None on SQLite."""
+        if self.is_sqlite:
+            return None
+        with self.read() as connection:
+            return str(connection.scalar(sa.select(sa.func.current_setting(name))))
+
+    def encoding_fault(self) -> str | None:
+        """Why the database cannot hold every ID, or None if it can. SQL_ASCII keeps any bytes."""
+        if (encoding := self.server_setting("server_encoding")) in (None, "UTF8", "SQL_ASCII"):
+            return None
+        return f"the database's encoding is {encoding}, which cannot hold every ID, tag and title"
+
     def close(self) -> None:
         self.engine.dispose()
+
+    def _set_timeout(self, connection: sa.Connection, seconds: float) -> None:
+        if not self.is_sqlite:
+            driver: Any = connection.connection.driver_connection
+            driver.timeout = seconds
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
         try:
             with self.engine.connect() as connection:
+                self._set_timeout(connection, self._timeout)
                 yield connection
         except sa.exc.TimeoutError as error:
             raise DatabaseUnavailable("the database is unavailable: every connection is busy") from error
@@ -67,6 +104,8 @@ class Store:
             raise
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0]
+            if isinstance(error, sa.exc.DataError):
+                raise InvalidInput(f"the database cannot hold this value: {cause}") from error
             raise DatabaseUnavailable(f"the database is unavailable: {cause}") from error
 
 
@@ -97,34 +136,23 @@ def _model_files(settings: Settings) -> ModelFiles:
         return ModelFiles(settings.home / "models")
     from priora.store.object_store import ObjectStoreFiles
 
-    return ObjectStoreFiles(settings.home / "model-cache", settings.models_url)
+    return ObjectStoreFiles(settings.home / "model-cache", settings.models_url, settings.object_store_timeout)
 
 
-def _create_engine(settings: Settings) -> sa.Engine:
-    url = _url(settings)
+def _create_engine(url: sa.URL, timeout: float) -> sa.Engine:
     backend = url.get_backend_name()
     if backend == "sqlite":
-        if url.database in (None, "", ":memory:"):
-            raise InvalidInput("database_url must name a file, as in sqlite:///priora.db")
-        Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
-        arguments = {"timeout": _BUSY_TIMEOUT_SECONDS, "isolation_level": None}
-        engine = sa.create_engine(url, connect_args=arguments, hide_parameters=True)
-        sa.event.listen(engine, "connect", lambda connection, _: connection.executescript(_SQLITE_PRAGMAS))
-        return engine
+        return create_sqlite_engine(url, timeout)
     if backend not in ("postgres", "postgresql"):
         raise InvalidInput(f"database_url names {backend}; Priora stores in sqlite or postgresql")
-    # Without the time-outs, a server that vanishes holds a thread for a quarter of an hour.
-    defaults = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
-    url = url.set(drivername="postgresql+psycopg", query={**defaults, "client_encoding": "utf8", **url.query})
     try:
-        # Prepared statements do not survive PgBouncer.
-        unprepared = {"prepare_threshold": None}
-        return sa.create_engine(url, connect_args=unprepared, pool_pre_ping=True, hide_parameters=True)
+        from priora.store import postgres
     except ImportError as error:
         raise InvalidInput("PostgreSQL needs Priora's `postgres` extra, which installs psycopg") from error
+    return postgres.create_engine(url, timeout)
 
 
-def _url(settings: Settings) -> sa.URL:
+def database_url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.home.absolute() / "priora.db"))
     with suppress(sa.exc.ArgumentError, ValueError):

@@ -9,7 +9,8 @@ from priora.store.database import Store, upsert
 from priora.store.tables import key_values
 
 SCHEDULER = "scheduler"
-"""The key of the scheduler's status: cron, timezone, next_run_at, source_error and a heartbeat, seen_at."""
+"""The key of the scheduler's status: cron, timezone, next_run_at and a heartbeat, seen_at."""
+_SOURCE_ERROR = "source error:"
 _HEARTBEAT_TIMEOUT = 60 * clock.SECOND
 
 
@@ -22,6 +23,27 @@ def get(store: Store, name: str) -> Any:
 def put(store: Store, name: str, value: Any) -> None:
     with store.write() as connection:
         upsert(connection, key_values, [{"name": name, "value": value}])
+
+
+def search_key(model: str) -> str:
+    """The key of a model's search for settings."""
+    return f"tuning/{model}"
+
+
+def source_errors(store: Store) -> dict[str, str]:
+    """Why the last pull of each source failed, by the source's name."""
+    with store.read() as connection:
+        found = connection.execute(key_values.select().where(key_values.c.name.startswith(_SOURCE_ERROR)))
+        return {name.removeprefix(_SOURCE_ERROR): cause for name, cause in sorted(found)}
+
+
+def set_source_error(store: Store, source: str, cause: str | None) -> None:
+    """Record why a source's pull failed, or with None, that it did not."""
+    if cause is not None:
+        return put(store, _SOURCE_ERROR + source, cause)
+    with store.write() as connection:
+        connection.execute(key_values.delete().where(key_values.c.name == _SOURCE_ERROR + source))
+    return None
 
 
 def scheduler_is_running(store: Store) -> bool:

@@ -16,7 +16,7 @@ from priora.errors import Conflict, DatabaseUnavailable
 from priora.store.database import Store, insert
 from priora.store.tables import leases
 
-TRAINER = "trainer"
+TRAINER, IMPORTER = "trainer", "importer"
 _LEASE_SECONDS = 60
 
 

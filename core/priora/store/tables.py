@@ -1,4 +1,7 @@
-"""The database schema. Times are microseconds since 1970 in UTC. The prefix lets it share a database."""
+"""The database schema. Times are microseconds since 1970 in UTC. The prefix lets it share a database.
+
+A table's `since` is the revision that added it, so that a backup from before may lack it.
+"""
 
 import sqlalchemy as sa
 
@@ -14,6 +17,16 @@ counter = sa.Table(
     metadata,
     sa.Column("position", sa.BigInteger, nullable=False),  # one row: the last position given out
     sa.Column("visible", sa.BigInteger, nullable=False),  # the last position that readers can see
+    sa.Column("fingerprint", sa.BigInteger, nullable=False, server_default="0"),  # of the log up to there
+)
+
+# The log's fingerprint after each commit, by which a reader knows that the log is the one that it has read.
+commits = sa.Table(
+    "priora_commits",
+    metadata,
+    sa.Column("position", _Key, primary_key=True, autoincrement=False),
+    sa.Column("fingerprint", sa.BigInteger, nullable=False),
+    info={"since": "0002"},
 )
 
 # The index by item is split into ranges of positions, so that a commit dirties a few pages, not one per item.
@@ -119,6 +132,16 @@ runs = sa.Table(
     sa.Column("requested_at", sa.BigInteger, nullable=False),
     sa.Column("started_at", sa.BigInteger),
     sa.Column("finished_at", sa.BigInteger),
+    sa.Column("anomalies", sa.JSON(none_as_null=True)),  # null until the data has been checked
+)
+
+# Directories of model files that no version needs any more, until they have been deleted.
+discarded = sa.Table(
+    "priora_discarded",
+    metadata,
+    sa.Column("directory", _Id, primary_key=True),
+    sa.Column("error", sa.Text),  # why the last try failed
+    info={"since": "0002"},
 )
 
 leases = sa.Table(

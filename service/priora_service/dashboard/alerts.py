@@ -1,16 +1,17 @@
 """Alerts: whatever is wrong with a deployment, in sentences for the dashboard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Literal
 
 from typing_extensions import TypedDict
 
-from priora.errors import DatabaseUnavailable
+from priora.data.anomalies import DATA_CHECK, unknown_events
+from priora.errors import DatabaseUnavailable, NotFound
 from priora.recommend.answers import documented
 from priora.store import key_values
-from priora.store.database import Store
-from priora.store.models import registry, runs
+from priora.store.database import MOVE_TO_UTF8, Store
+from priora.store.models import discarded, registry, runs
 from priora_service.live.worker import Worker
 
 _NOTABLE_LAG_SECONDS = 10
@@ -28,46 +29,62 @@ class Trouble(TypedDict):
 Alert = Trouble  # the class keeps its released name, which is in OpenAPI and so in generated clients
 
 
-def current_alerts(worker: Worker) -> list[Alert]:
+def current_alerts(worker: Worker, event_counts: Mapping[str, float]) -> list[Alert]:
     """Every alert that holds now, errors first."""
-    found = list(_of_worker(worker))
-    if not worker.outage:
-        with suppress(DatabaseUnavailable):  # the worker is about to notice, and will then report it
-            found += _of_store(worker.store)
+    outage, stored = worker.outage, []
+    try:
+        stored = [] if outage else list(store_alerts(worker.store))
+    except DatabaseUnavailable as error:  # the worker has yet to notice
+        outage = str(error)
+    found = [*_of_worker(worker, outage), *stored]
+    for name in worker.models.serving:
+        unknown = unknown_events(event_counts, worker.settings.feedback_rules(name))
+        found += [alert for anomaly in unknown if (alert := _warning(str(anomaly), name)) not in found]
     return sorted(found, key=lambda alert: alert["severity"] != "error")
 
 
-def _of_worker(worker: Worker) -> Iterator[Alert]:
-    if worker.outage:
-        yield _error(f"{_sentence(worker.outage)} Recommendations go on from memory, and writes are refused.")
-    elif (lag := worker.models.lag_seconds) > _NOTABLE_LAG_SECONDS:
+def _of_worker(worker: Worker, outage: str | None) -> Iterator[Alert]:
+    lag = worker.stale_seconds
+    if outage:
+        effect = "Recommendations go on from memory, and writes are refused."
+        yield _error(f"{_sentence(outage)} {effect} This worker is {lag:.0f} seconds stale.")
+    elif lag > _NOTABLE_LAG_SECONDS:
         yield _warning(f"This worker is {lag:.0f} seconds behind the log, so lists may miss recent clicks.")
     for name, cause in worker.models.refused.copy().items():
         yield _error(_sentence(cause), name)
 
 
-def _of_store(store: Store) -> Iterator[Alert]:
-    models, waiting = registry.all_models(store), runs.recent(store, statuses=["queued"])
-    if key_values.scheduler_is_running(store):
-        if cause := key_values.get(store, key_values.SCHEDULER).get("source_error"):
-            yield _error(f"A source could not be read: {cause}.")
-    elif waiting:
-        yield _warning("A training run is waiting, but no scheduler is running. Start `priora schedule`.")
-    elif models:
-        yield _warning("No scheduler is running, so nothing will be retrained. Start `priora schedule`.")
-    # A model whose first run failed has runs and nothing else.
-    for name in sorted({model.name for model in models} or {run.model for run in runs.recent(store)}):
-        yield from _of_last_run(store, name)
-    for model in models:
+def store_alerts(store: Store) -> Iterator[Alert]:
+    """The alerts that follow from the database alone."""
+    if fault := store.encoding_fault():
+        yield _warning(f"{_sentence(fault)} {MOVE_TO_UTF8}")
+    if not key_values.scheduler_is_running(store):
+        if runs.recent(store, statuses=["queued"], limit=1):
+            yield _warning("A training run is waiting, but no scheduler is running. Start `priora schedule`.")
+        elif registry.all_models(store):
+            yield _warning("No scheduler is running, so nothing will be retrained. Start `priora schedule`.")
+    yield from training_alerts(store)
+
+
+def training_alerts(store: Store) -> Iterator[Alert]:
+    """The alerts about sources, runs, versions and their files."""
+    for source, cause in key_values.source_errors(store).items():
+        yield _error(f"The source {source!r} could not be read: {cause.rstrip('.')}.")
+    if failures := [error for error in discarded.pending(store).values() if error]:
+        effect = "The files may hold erased users. Every training run and `priora models prune` try again."
+        yield _error(f"{_sentence(failures[0])} {effect}")
+    for run in runs.latest_of_each_model(store, _DECIDED):
+        yield from _of_last_run(store, run)
+    for model in registry.all_models(store):
         yield from _of_live_version(store, model)
 
 
-def _of_last_run(store: Store, name: str) -> Iterator[Alert]:
-    for run in runs.recent(store, name, _DECIDED, limit=1):
-        if run.status == "failed":
-            yield _error(f"The last training run failed: {run.cause}", name)
-        elif run.status == "refused" and not _was_promoted(store, name, run.version):
-            yield _warning(f"The gate refused version {run.version}. {run.cause}", name)
+def _of_last_run(store: Store, run: runs.TrainingRun) -> Iterator[Alert]:
+    if run.status == "failed":
+        yield _error(f"The last training run failed: {run.cause}", run.model)
+    elif run.status == "refused" and not _was_promoted(store, run.model, run.version):
+        yield _warning(f"The gate refused version {run.version}. {run.cause}", run.model)
+    yield from (_warning(warning, run.model) for warning in run.warnings)
 
 
 def _was_promoted(store: Store, name: str, number: int | None) -> bool:
@@ -80,8 +97,11 @@ def _of_live_version(store: Store, model: registry.Model) -> Iterator[Alert]:
     if model.pinned:
         pinned = f"It was rolled back to version {model.live_version}, and stays there until it is released."
         yield _warning(pinned, model.name)
-    for warning in registry.get_version(store, model.name).metrics.get("warnings", ()):
-        yield _warning(warning, model.name)
+    with suppress(NotFound):  # it has just been deleted
+        metrics = registry.get_version(store, model.name).metrics
+        for warning in metrics.get("warnings", ()):
+            if warning not in metrics.get(DATA_CHECK, ()):  # the last run has checked the data since
+                yield _warning(warning, model.name)
 
 
 def _error(message: str, model: str | None = None) -> Alert:

@@ -61,6 +61,11 @@ class Timeline:
         counts = np.bincount(at, np.concatenate([self.counts, new.counts])).astype(np.int64)
         return Timeline(cells, counts, events.event_names)
 
+    def totals(self) -> dict[str, float]:
+        """How many interactions each event name has."""
+        totals = np.bincount(self.cells & (1 << _EVENT_BITS) - 1, self.counts).tolist()
+        return dict(zip(self.event_names, totals, strict=False))
+
     def activity(self, days: int | None, now: int) -> Activity:
         """The last so many days, or from the first interaction to the last."""
         hours, kinds = self.cells >> _EVENT_BITS, self.cells & (1 << _EVENT_BITS) - 1

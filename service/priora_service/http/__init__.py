@@ -1,1 +1,1 @@
-"""What surrounds every route: API keys, strict parsing, errors, metrics and logs."""
+"""What surrounds every route: API keys, strict parsing, errors and metrics."""

@@ -13,15 +13,18 @@ from typing_extensions import TypedDict
 
 from priora import errors
 from priora.recommend.answers import documented
+from priora.recommend.queries import MAX_FAULTS
+from priora.store.interactions.positions import LogRewound
 
 MEDIA_TYPE = "application/problem+json"
-_MAX_FAULTS = 20
 _PLAINER = {"extra_forbidden": "this route has no such parameter; /docs lists those that it has"}
 _STATUSES = {
     errors.InvalidInput: HTTPStatus.UNPROCESSABLE_ENTITY,
     errors.NotFound: HTTPStatus.NOT_FOUND,
     errors.Conflict: HTTPStatus.CONFLICT,
     errors.BrokenModel: HTTPStatus.CONFLICT,
+    errors.ModelStoreUnavailable: HTTPStatus.SERVICE_UNAVAILABLE,
+    LogRewound: HTTPStatus.SERVICE_UNAVAILABLE,
     errors.DatabaseUnavailable: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 
@@ -48,11 +51,11 @@ def response_to(error: Exception) -> Response | None:
         detail = "there is no such route; /docs lists them" if error.status_code == 404 else error.detail
         return problem(error.status_code, detail, error.headers)
     if isinstance(error, RequestValidationError):  # FastAPI puts "query" or "body" before each field's name
-        return _invalid([_fault(e, e["loc"][1:]) for e in error.errors()[:_MAX_FAULTS]])
+        return _invalid([_fault(e, e["loc"][1:]) for e in error.errors()[:MAX_FAULTS]])
     if isinstance(error, ValidationError):
         found = error.errors(include_url=False, include_context=False, include_input=False)
-        return _invalid([_fault(e, e["loc"]) for e in found[:_MAX_FAULTS]])
-    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None)
+        return _invalid([_fault(e, e["loc"]) for e in found[:MAX_FAULTS]])
+    status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), None)
     return None if status is None else problem(status, str(error))
 
 

@@ -19,7 +19,7 @@ from priora.errors import DatabaseUnavailable, NotFound
 from priora.store import key_values
 from priora.store.database import Store
 from priora.store.interactions import positions
-from priora.store.models import registry, runs
+from priora.store.models import discarded, registry, runs
 from priora_service.live.worker import Worker
 
 DIRECTORY_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -30,6 +30,7 @@ _OUTCOMES: tuple[runs.Status, ...] = ("published", "held", "refused", "failed", 
 class Metrics:
     def __init__(self, is_on: bool) -> None:
         self._is_on = is_on
+        self._models: set[str] = set()
         own = self._registry = CollectorRegistry()
         self._latency = Histogram(
             "priora_request_duration_seconds",
@@ -47,6 +48,9 @@ class Metrics:
         self._database = lowest("priora_database_up", "0 if a worker cannot read it.")
         self._lag = highest(
             "priora_log_lag_seconds", "How long ago the slowest worker was last level with the log."
+        )
+        self._key_age = highest(
+            "priora_key_age_seconds", "How long ago the slowest worker read the API keys."
         )
         self._version = lowest(
             "priora_model_version", "The lowest version that a worker serves, or 0.", ["model"]
@@ -70,8 +74,11 @@ class Metrics:
         models = worker.models
         self._database.set(worker.outage is None)
         self._lag.set(models.lag_seconds)
-        for name, model in models.serving.items():
-            self._version.labels(name).set(model.version or 0)
+        self._key_age.set(worker.key_age)
+        serving = models.serving
+        self._models |= serving.keys()
+        for name in self._models:  # with several workers, a deleted model's series cannot be removed
+            self._version.labels(name).set(serving[name].version or 0 if name in serving else 0)
             self._refused.labels(name).set(name in models.refused)
 
     def exposition(self, store: Store | None) -> bytes:
@@ -94,13 +101,18 @@ class _Deployment(Collector):
         self._store = store
 
     def collect(self) -> Iterator[Metric]:
-        with suppress(DatabaseUnavailable):
+        with suppress(DatabaseUnavailable, NotFound):  # a model may be deleted meanwhile
             yield from self._read(self._store)
 
     def _read(self, store: Store) -> Iterator[Metric]:
         yield GaugeMetricFamily("priora_log_position", "The latest write.", positions.latest(store))
         is_up = key_values.scheduler_is_running(store)
         yield GaugeMetricFamily("priora_scheduler_up", "1 if one runs.", is_up)
+        undeleted = sum(error is not None for error in discarded.pending(store).values())
+        yield GaugeMetricFamily("priora_undeleted_versions", "Whose files could not be deleted.", undeleted)
+        failed = GaugeMetricFamily("priora_source_failed", "1 if its last pull failed.", labels=["source"])
+        for source in key_values.source_errors(store):
+            failed.add_metric([source], 1)
         age = GaugeMetricFamily("priora_model_age_seconds", "Of the live version.", labels=["model"])
         pinned = GaugeMetricFamily("priora_model_pinned", "1 while a rollback holds.", labels=["model"])
         outcome = GaugeMetricFamily(
@@ -111,13 +123,10 @@ class _Deployment(Collector):
             if model.live_version is not None:
                 created_at = registry.get_version(store, model.name).created_at
                 age.add_metric([model.name], (clock.now() - created_at) / clock.SECOND)
-        latest = {
-            run.model: run.status for run in reversed(runs.recent(store, statuses=_OUTCOMES, limit=1_000))
-        }
-        for name, ended in latest.items():
+        for run in runs.latest_of_each_model(store, _OUTCOMES):
             for status in _OUTCOMES:
-                outcome.add_metric([name, status], status == ended)
-        yield from (age, pinned, outcome)
+                outcome.add_metric([run.model, status], status == run.status)
+        yield from (failed, age, pinned, outcome)
 
 
 def _forget_dead_workers(directory: Path) -> None:

@@ -39,6 +39,7 @@ class RequestMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        scope = self._without_prefix(scope)
         started, headers, status = perf_counter(), dict(scope["headers"]), 0
         request_id = headers.get(b"x-request-id")
         if not request_id or not _is_valid_request_id(request_id):
@@ -60,10 +61,17 @@ class RequestMiddleware:
         self._record(scope, status, perf_counter() - started, request_id)
         return None
 
+    def _without_prefix(self, scope: Scope) -> Scope:
+        """The request as it is routed. Some proxies take `root_path` off the path, and others leave it."""
+        root, path = self._worker.settings.root_path, scope["path"]
+        if root and path not in self._methods and f"{path}/".startswith(f"{root}/"):
+            return {**scope, "path": path.removeprefix(root) or "/"}
+        return scope
+
     def _admit(self, scope: Scope, headers: dict[bytes, bytes]) -> Scope:
         """Check the key, the method and the size. Return the request to route, in which HEAD is GET."""
         if not is_public(scope["path"]):
-            authorize(self._worker, headers, "read")
+            authorize(self._worker, scope["headers"], "read")
         if (methods := self._methods.get(scope["path"])) is None:
             return scope
         if scope["method"] == "HEAD":

@@ -5,14 +5,18 @@ from collections.abc import Container, Mapping
 from typing import Any, TypeVar, get_args, get_origin
 from urllib.parse import parse_qsl
 
+import numpy as np
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
 from priora.errors import InvalidInput
+from priora.recommend.queries import MAX_LIST
 
 MAX_BODY_BYTES = 8 << 20
+MAX_BODY_PARTS = 100_000
+"""Objects, arrays and keys together. Parsed, each takes a hundred times its bytes. No valid body has more."""
 
 T = TypeVar("T")
 
@@ -65,10 +69,25 @@ def parse_body(body: bytes, schema: TypeAdapter[T]) -> T:
     """Validate JSON strictly, so that "4" is no number."""
     try:
         # Unlike pydantic's parser, this one lets a lone surrogate through to the field that it is in.
-        value = json.loads(body, parse_float=_whole_or_float)
+        text = body.decode(json.detect_encoding(body), "surrogatepass")
+        _refuse_if_too_many_parts(text)
+        value = json.loads(text, parse_float=_whole_or_float)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"the body is not JSON: {error}") from None
     return schema.validate_python(value, strict=True)
+
+
+def _refuse_if_too_many_parts(text: str) -> None:
+    if len(text) <= MAX_BODY_PARTS or sum(map(text.count, "{[:")) <= MAX_BODY_PARTS:
+        return
+    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    characters = np.frombuffer(unescaped.encode("ascii", "replace"), np.uint8)
+    outside_strings = characters[~np.logical_xor.accumulate(characters == ord('"'))].tobytes()
+    if sum(map(outside_strings.count, b"{[:")) > MAX_BODY_PARTS:
+        raise InvalidInput(
+            f"a body may have at most {MAX_BODY_PARTS} objects, arrays and keys in all, and an array at most"
+            f" {MAX_LIST} items; send it in parts"
+        )
 
 
 def _whole_or_float(text: str) -> int | float:

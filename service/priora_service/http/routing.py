@@ -66,7 +66,7 @@ class StrictRoute(APIRoute):
         """Check the key's scope, and return the query parameters as text and the validated body."""
         worker: Worker = request.app.state.worker
         if self.key_scope != "read":  # the middleware has asked for that much
-            authorize(worker, dict(request.scope["headers"]), self.key_scope)
+            authorize(worker, request.scope["headers"], self.key_scope)
         query_string = request.scope["query_string"]
         parameters = parsing.parse_query(query_string, self._repeatable) if query_string else {}
         if parameters and not self._parameters:

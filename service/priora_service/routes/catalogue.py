@@ -1,7 +1,7 @@
 """Items and users."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -22,6 +22,10 @@ from priora_service.live.worker import Worker
 from priora_service.routes.schemas import Deleted, OneOrMany, deleted, moment
 
 reads, writes = router("Items and users", "read"), router("Items and users", "write")
+
+_NEVER_EXISTED = (
+    "There was no such item. Its ID is now marked as deleted, so no list will hold it until it is put."
+)
 
 
 class WhichItem(Input):
@@ -51,6 +55,13 @@ class UserEdit(WhichUser):
 class Accepted(TypedDict):
     accepted: int
     position: int
+
+
+@documented(deleted=12, position=1043, existed=True, note=None)
+class DeletedItem(Deleted):
+    existed: bool
+    """False if there was no such item. Its ID is marked as deleted all the same."""
+    note: str | None
 
 
 class Item(TypedDict):
@@ -103,15 +114,19 @@ def get_user(worker: WorkerDep, query: InQuery[WhichUser]) -> User:
 
 
 @writes.delete("/v1/items")
-async def delete_item(worker: WorkerDep, query: InQuery[WhichItem]) -> Deleted:
+async def delete_item(worker: WorkerDep, query: InQuery[WhichItem]) -> DeletedItem:
     """Delete an item and its interactions. It stays out of every list until it is put again."""
-    return await _delete(worker, catalogue.delete_item, query.item_id)
+    outcome, existed = await asyncio.to_thread(catalogue.delete_item, worker.store, query.item_id)
+    await worker.include()
+    return {**deleted(outcome), "existed": existed, "note": None if existed else _NEVER_EXISTED}
 
 
 @writes.delete("/v1/users")
 async def erase_user(worker: WorkerDep, query: InQuery[WhichUser]) -> Deleted:
     """Erase a user, their tags and their interactions from the database and from every answer."""
-    return await _delete(worker, catalogue.erase_user, query.user_id)
+    outcome = await asyncio.to_thread(catalogue.erase_user, worker.store, query.user_id)
+    await worker.include()
+    return deleted(outcome)
 
 
 async def _put(worker: Worker, kind: type[catalogue.Entry], edits: Sequence[Input]) -> Accepted:
@@ -121,7 +136,7 @@ async def _put(worker: Worker, kind: type[catalogue.Entry], edits: Sequence[Inpu
         )
 
     position = await asyncio.to_thread(store)
-    await worker.include(position)
+    await worker.include()
     return {"accepted": len(edits), "position": position}
 
 
@@ -132,9 +147,3 @@ def _get(store: Store, kind: type[catalogue.Entry], identifier: str) -> catalogu
     if not found or getattr(found[0], "deleted", False):
         raise NotFound(f"there is no {kind.__name__.lower()} {identifier!r}")
     return found[0]
-
-
-async def _delete(worker: Worker, delete: Callable[[Store, str], log.Deleted], identifier: str) -> Deleted:
-    outcome = await asyncio.to_thread(delete, worker.store, identifier)
-    await worker.include(outcome.position)
-    return deleted(outcome)

@@ -37,5 +37,12 @@ class FastPath:
                 _, interactions = await _POSTING.parse(Request(scope, receive))
                 answer = await add_interactions(self._worker, self._metrics, interactions)
             case _:
-                return await self._app(scope, receive, send)
+                return await self._app(self._under_prefix(scope), receive, send)
         return await Response(to_json(answer), media_type="application/json")(scope, receive, send)
+
+    def _under_prefix(self, scope: Scope) -> Scope:
+        """The request with the `root_path` setting, from which FastAPI builds the addresses in /docs."""
+        root = self._worker.settings.root_path
+        return (
+            {**scope, "root_path": root, "path": root + scope["path"]} if root and "path" in scope else scope
+        )

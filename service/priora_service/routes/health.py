@@ -19,10 +19,12 @@ class Liveness(TypedDict):
     status: Literal["ok"]
 
 
-@documented(status="ok", database=True)
+@documented(status="ok", database=True, stale_seconds=0.1)
 class Readiness(Liveness):
     database: bool
     """While it is false, reads are answered from memory and writes get 503."""
+    stale_seconds: float
+    """How long ago this worker last had every write. It is normally about 0.1."""
 
 
 @reads.get("/health/live")
@@ -35,7 +37,7 @@ async def check_readiness(worker: WorkerDep) -> Readiness:
     """200 once the live models are loaded and caught up with the log, even if there are none."""
     if not worker.is_ready:
         raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, "the models are still loading")
-    return {"status": "ok", "database": worker.outage is None}
+    return {"status": "ok", "database": worker.outage is None, "stale_seconds": worker.stale_seconds}
 
 
 @reads.get("/metrics", response_class=PlainTextResponse)

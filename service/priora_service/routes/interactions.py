@@ -95,7 +95,7 @@ def find_interactions(worker: WorkerDep, query: InQuery[Search]) -> Interactions
 async def delete_interactions(worker: WorkerDep, query: InQuery[Selection]) -> Deleted:
     """Delete the interactions that match all that is given. The users and the items stay."""
     outcome = await asyncio.to_thread(log.delete, worker.store, **dict(query))
-    await worker.include(outcome.position)
+    await worker.include()
     return deleted(outcome)
 
 

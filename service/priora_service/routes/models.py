@@ -35,6 +35,10 @@ class WhichVersion(WhichModel):
     version: Number | None = None
 
 
+class NamedModel(Input):
+    model: ModelName
+
+
 class Pruning(WhichModel):
     keep: Number | None = Field(None, description="By default, the `keep_versions` setting.")
 
@@ -97,6 +101,8 @@ class TrainingRun(TypedDict):
     """Of the stage, from 0 to 1."""
     cause: str | None
     """Why it failed or was refused."""
+    warnings: list[str]
+    """What the check of its data found."""
     version: int | None
     requested_at: datetime
     started_at: datetime | None
@@ -149,6 +155,15 @@ def prune(worker: WorkerDep, pruning: Pruning) -> Pruned:
     """Delete old versions and their files. The live one always stays."""
     keep = pruning.keep or worker.settings.keep_versions
     return {"deleted_versions": registry.prune(worker.store, pruning.model, keep)}
+
+
+@administration.delete("/v1/models")
+async def delete_model(worker: WorkerDep, which: InQuery[NamedModel]) -> Pruned:
+    """Delete a model with its versions, files and runs. The interactions stay."""
+    try:
+        return {"deleted_versions": await asyncio.to_thread(registry.delete, worker.store, which.model)}
+    finally:
+        await worker.swap()
 
 
 @reads.get("/v1/training-runs")
@@ -210,6 +225,7 @@ def _run(run: runs.TrainingRun) -> TrainingRun:
         "stage": run.stage,
         "progress": run.progress,
         "cause": run.cause,
+        "warnings": run.warnings,
         "version": run.version,
         "requested_at": clock.to_datetime(run.requested_at),
         "started_at": moment(run.started_at),
@@ -219,10 +235,11 @@ def _run(run: runs.TrainingRun) -> TrainingRun:
 
 def _scheduler(store: Store) -> Scheduler:
     note, running = key_values.get(store, key_values.SCHEDULER) or {}, key_values.scheduler_is_running(store)
+    errors = [f"source {name}: {cause}" for name, cause in key_values.source_errors(store).items()]
     return {
         "running": running,
         "cron": note.get("cron"),
         "timezone": note.get("timezone"),
         "next_run_at": moment(note.get("next_run_at")) if running else None,
-        "source_error": note.get("source_error"),
+        "source_error": "; ".join(errors) or None,
     }

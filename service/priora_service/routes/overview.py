@@ -48,6 +48,8 @@ class Overview(TypedDict):
     items: int
     available_items: int
     """Those that a list may hold now."""
+    stale_seconds: float
+    """How long ago the worker that answered last had every write."""
     activity: Activity
     problems: list[Alert]
 
@@ -73,7 +75,8 @@ def get_overview(worker: WorkerDep, query: InQuery[Period]) -> Overview:
         "items": unavailable.size - int(model.catalogue.retired[: unavailable.size].sum()),
         "available_items": unavailable.size - len(unavailable.items),
         "activity": counts.timeline.activity(query.days, clock.now()),
-        "problems": current_alerts(worker),
+        "stale_seconds": worker.stale_seconds,
+        "problems": current_alerts(worker, counts.timeline.totals()),
     }
 
 

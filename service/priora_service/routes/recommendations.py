@@ -1,13 +1,17 @@
 """Recommendations, predictions and the other queries that a model answers."""
 
-import asyncio
-from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
-from pydantic_core import to_json
 from starlette.responses import Response
 
 from priora.recommend import answers, explanation, lists, predictions, queries, related
+from priora.recommend.ranking import is_ranked
+from priora.recommend.state.serving_model import ServingModel
+from priora_service.http.metrics import Metrics
 from priora_service.http.routing import InQuery, MetricsDep, WorkerDep, router
+from priora_service.http.streaming import streamed_json
 
 reads = router("Recommendations", "read")
 
@@ -33,11 +37,7 @@ async def recommend_for_session(
 @reads.post("/v1/recommendations/batch", response_model=answers.Batch)
 async def recommend_batch(worker: WorkerDep, metrics: MetricsDep, query: queries.BatchQuery) -> Response:
     """A list for each of many users, all from one version."""
-    answer = await worker.answer(lists.recommend_batch, query)
-    for source, count in Counter(result["source"] for result in answer["results"]).items():
-        if source:
-            metrics.observe_lists(query.model, source, count)
-    return await asyncio.to_thread(_batch_response, answer)
+    return await worker.answer(partial(_batch_response, metrics), query)
 
 
 @reads.get("/v1/preference")
@@ -46,10 +46,10 @@ async def compare(worker: WorkerDep, query: InQuery[queries.PreferenceQuery]) ->
     return await worker.answer(predictions.compare, query)
 
 
-@reads.post("/v1/predictions")
-async def predict(worker: WorkerDep, query: queries.PredictionQuery) -> answers.Predictions:
+@reads.post("/v1/predictions", response_model=answers.Predictions)
+async def predict(worker: WorkerDep, query: queries.PredictionQuery) -> Response:
     """A user's score for each of the given items, unfiltered and in the order asked."""
-    return await worker.answer(predictions.predict, query)
+    return await worker.answer(_predictions_response, query)
 
 
 @reads.get("/v1/similar-items")
@@ -70,9 +70,17 @@ async def explain(worker: WorkerDep, query: InQuery[queries.ExplanationQuery]) -
     return await worker.answer(explanation.explain, query)
 
 
-def _batch_response(batch: answers.Batch) -> Response:
-    """A batch as JSON, made result by result: one long call would hold the GIL against other requests."""
-    results = b",".join([to_json(result) for result in batch["results"]])
-    others = to_json({key: value for key, value in batch.items() if key != "results"})
-    body = b'%b,"results":[%b]}' % (others[:-1], results)
-    return Response(body, media_type="application/json")
+def _batch_response(metrics: Metrics, model: ServingModel, query: queries.BatchQuery) -> Response:
+    def results() -> Iterator[answers.BatchResult]:
+        for result in lists.recommend_batch(model, query):
+            if result["source"]:
+                metrics.observe_lists(query.model, result["source"])
+            yield result
+
+    fields = {"model_version": model.version, "ranked": is_ranked(model, query.strategy)}
+    return streamed_json(fields, "results", results())
+
+
+def _predictions_response(model: ServingModel, query: queries.PredictionQuery) -> Response:
+    fields: dict[str, Any] = dict(predictions.predict(model, query))
+    return streamed_json(fields, "predictions", fields.pop("predictions"))

@@ -1,15 +1,15 @@
 """What the routes that read and write the store have in common."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, GetCoreSchemaHandler, TypeAdapter
+from pydantic import GetCoreSchemaHandler, TypeAdapter
 from pydantic_core import CoreSchema, core_schema
 from typing_extensions import TypedDict
 
 from priora import clock
 from priora.recommend.answers import documented
-from priora.recommend.queries import MAX_LIST
+from priora.recommend.queries import Records
 from priora.store.interactions import log
 
 
@@ -20,7 +20,7 @@ class OneOrMany:
         self._element = element
 
     def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        listed: Any = Annotated[list[self._element], Field(max_length=MAX_LIST)]  # type: ignore[name-defined]
+        listed: Any = Records[self._element]  # type: ignore[name-defined]
         one, many = TypeAdapter[Any](self._element), TypeAdapter(listed)
 
         def validate(value: object) -> Any:

@@ -216,7 +216,7 @@ def test_answers_equal_brute_force_under_random_filters_writes_and_swaps(tmp_pat
             check_audience(brute_force, model, random.choice(ITEMS))
 
             batch = lists.recommend_batch(model, BatchQuery(user_ids=users, **options))
-            assert [ids(result) for result in batch["results"]] == [ids(answer) for answer in answers]
+            assert [ids(result) for result in batch] == [ids(answer) for answer in answers]
             if options.pop("candidates") is None and (listed := ids(answers[0])):
                 del options["k"]
                 asked = ExplanationQuery(user_id=users[0], item_id=listed[-1], **options)

@@ -103,17 +103,16 @@ def test_what_is_wrong_is_said_in_words_until_it_is_mended(deployment, api):
     assert said() == ""
 
     with leases.hold(store, leases.TRAINER) as lease:
-        runs.fail(store, runs.start(store, lease, "default").run_id, "the disk is full")
+        runs.fail(store, runs.start(store, lease, "default"), "the disk is full")
     assert said() == "error default: The last training run failed: the disk is full"
 
     post(api, [(f"u{user}", f"i{(user + step**2) % 40}") for user in range(60) for step in range(5)])
     train(deployment, api)
     assert said().startswith("warning None: No scheduler is running, so nothing will be retrained.")
 
-    key_values.put(
-        store, key_values.SCHEDULER, {"seen_at": clock.now() + clock.DAY, "source_error": "it timed out"}
-    )
-    assert said().startswith("error None: A source could not be read: it timed out.")
+    key_values.set_source_error(store, "orders", "it timed out")
+    assert said().startswith("error None: The source 'orders' could not be read: it timed out.")
+    key_values.set_source_error(store, "orders", None)
     key_values.put(store, key_values.SCHEDULER, {"seen_at": clock.now() + clock.DAY})
     [warning] = registry.get_version(store, "default").metrics["warnings"]
     assert said() == f"warning default: {warning}"

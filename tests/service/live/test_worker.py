@@ -119,7 +119,7 @@ def test_reads_outlast_the_database_and_writes_resume_with_it(tmp_path, postgres
         refused = site.client.post("/v1/interactions", json={"user_id": "u", "item_id": "0"})
         assert (refused.status_code, "retry-after" in refused.headers) == (503, True)
         assert site.top("u") == ["0", "1", "2"]
-        assert site.client.get("/health/ready").json() == {"status": "ok", "database": False}
+        assert site.client.get("/health/ready").json().items() >= {"status": "ok", "database": False}.items()
         admin.exec_driver_sql(f"ALTER DATABASE {url.database} ALLOW_CONNECTIONS true")
         wait_for(lambda: metric(site.client, "priora_database_up") == 1)
         site.add("u", "0")

@@ -33,7 +33,7 @@ def test_a_run_that_another_trainer_has_ended_stops_without_publishing(store):
     store_events(store, CLICKS)
 
     def take_over(*_):
-        runs.fail(store, runs.recent(store)[0].run_id, "its lease expired")
+        runs.fail(store, runs.recent(store)[0], "its lease expired")
 
     with pytest.raises(TrainingFailed, match="its lease expired"):
         training_run.run(load_settings(), store, REQUEST, on_progress=take_over)

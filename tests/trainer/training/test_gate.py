@@ -60,7 +60,9 @@ def test_the_live_model_is_compared_only_on_interactions_that_it_has_not_seen():
     snapshot = planted(users=600)
     older = published("svd", first(snapshot, int(0.8 * len(snapshot.events))), factors=4)
     assert "clearly worse than that of the live model" in refusal(trained("popularity", snapshot, live=older))
-    assert trained("popularity", snapshot, live=published("svd", snapshot, factors=4)).passed
+    on_same_data = refusal(trained("popularity", snapshot, live=published("svd", snapshot, factors=4)))
+    assert "live version's settings, fitted on the same data" in on_same_data
+    assert "neither has seen" not in on_same_data
 
 
 def test_a_model_behind_the_baseline_goes_live_only_first_or_after_one_as_poor():

@@ -10,7 +10,8 @@ from scipy import sparse
 from priora.data.arrays import Ints, Mask
 from priora.data.feedback import Feedback, FeedbackRules, Target
 from priora.data.interactions import Events, Snapshot
-from priora_trainer.dataset import Dataset, Matrix, usable
+from priora.data.vocabulary import Vocabulary
+from priora_trainer.dataset import Dataset, Matrix
 from priora_trainer.evaluation.held_out import HeldOut
 
 
@@ -27,9 +28,15 @@ class Split:
     def train(self) -> Dataset:
         return Dataset.of(self.snapshot, self.rules, self.target, without=self.is_test)
 
-    def known(self, only: Mask | None = None) -> HeldOut:
-        """The test set of known users on known items. Test events outside `only` count as seen."""
+    def known(self, only: Mask | None = None, among: Vocabulary | None = None) -> HeldOut:
+        """The test set of known users on known items, or on those of them that are `among` some.
+
+        Test events outside `only` count as seen.
+        """
         is_test = self.is_test if only is None else self.is_test & only
+        if among is not None:
+            items = np.flatnonzero(self._known_items & (among.rows(self.snapshot.items) >= 0))
+            return self._held_out(is_test, self._known_users, items)
         held_out = self._held_out(is_test, self._known_users, np.flatnonzero(self._known_items))
         # The very same vocabulary spares a model of `train` from looking up every item.
         return replace(held_out, items=self.train.items)
@@ -82,7 +89,7 @@ class Split:
         tested[feedback.user_index[cells]] = True
         past = events.take(tested[events.user_index] & ~is_test)
         is_excluded = self.rules.seen(past)
-        had = self._pairs(past.take(is_excluded | usable(past, self.rules, self.target)))
+        had = self._pairs(past.take(is_excluded | self.rules.usable(past, self.target)))
         seen = self._pairs(past.take(is_excluded)) if repeats else had
         if len(cells):
             pairs = feedback.user_index[cells], feedback.item_index[cells]

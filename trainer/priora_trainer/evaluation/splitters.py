@@ -69,11 +69,12 @@ def _last_of_each_user(
     keys = events.user_index.astype(np.int64) << 32 | events.item_index
     pairs, pair_of_event = np.unique(keys, return_inverse=True)
     began = np.full(len(pairs), np.iinfo(np.int64).max)
+    counted = slice(None) if usable is None else usable
     if by_time:
-        np.minimum.at(began, pair_of_event, events.timestamp)
+        np.minimum.at(began, pair_of_event[counted], events.timestamp[counted])
     users = pairs >> 32
     eligible = np.zeros(len(pairs), bool)
-    eligible[pair_of_event if usable is None else pair_of_event[usable]] = True
+    eligible[pair_of_event[counted]] = True
     counts = np.bincount(users, eligible)
     quota = np.minimum(np.maximum(_round_randomly(counts * share, rng), at_least), counts - 1)
     # Chance breaks ties, since the order of a file is often that of its item IDs.

@@ -3,26 +3,26 @@
 import hashlib
 import logging
 import os
-import signal
-import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from priora import clock
 from priora.config.settings import DEFAULT_MODEL, Settings
-from priora.errors import Conflict, DatabaseUnavailable
+from priora.data.changes import LOG_FINGERPRINT, Checkpoint
+from priora.errors import Conflict, DatabaseUnavailable, ModelStoreUnavailable, NotFound
 from priora.store import key_values, leases
 from priora.store.database import Store
 from priora.store.interactions import log, positions
-from priora.store.models import registry, runs
+from priora.store.interactions.positions import LogRewound
+from priora.store.models import discarded, registry, runs
+from priora_trainer.jobs import child_process
+from priora_trainer.jobs.child_process import describe_exit
 
-logger = logging.getLogger("priora.scheduler")
+logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1
 _HEARTBEAT = 5 * clock.SECOND
-_GRACE_SECONDS = 20
 
 
 class Scheduler:
@@ -35,9 +35,8 @@ class Scheduler:
         # A time that passed while no scheduler was running is due now, and only once.
         has_same_schedule = self.schedule.items() <= saved.items()
         self.next_run_at: int = saved["next_run_at"] if has_same_schedule else clock.now()
-        self.source_error: str | None = saved.get("source_error")
         self.digests: dict[str, str] = saved.get("recipes", {})
-        self.counted_from: dict[str, int] = {}
+        self.counted_from: dict[str, Checkpoint] = {}
         self.seen_at = 0
 
     def run_forever(self) -> None:
@@ -50,16 +49,19 @@ class Scheduler:
                 if not outage:
                     logger.error("%s; waiting for it", error)
                 outage = True
+            except NotFound as error:  # a model was deleted, or the database restored, during the tick
+                logger.warning(error)
             time.sleep(_TICK_SECONDS)
 
     def tick(self, now: int) -> None:
         """Queue what is due at `now`, then carry out every queued run."""
         if now >= self.next_run_at:
+            self._delete_discarded_files()
             self._pull_sources()
             for name in self._model_names():
                 if not log.count_since(self.store, 0, at_most=1) and not self._trained_position(name):
                     logger.info("Skipped %s: there are no interactions yet", name)
-                elif self._has_changed(name) or self._was_released(name):
+                elif self._has_changed(name) or self._was_released(name) or self._has_lost_live_version(name):
                     self._queue(name, "schedule")
                 else:
                     logger.info("Skipped %s: nothing has changed", name)
@@ -68,7 +70,7 @@ class Scheduler:
         elif enough := self.settings.schedule.after_interactions:
             for name in self._model_names():
                 # Counting from the last attempt, too, keeps a failing run from being retried without pause.
-                since = max(self._trained_position(name), self.counted_from.get(name, 0))
+                since = max(self._trained_position(name), self._last_attempt(name))
                 if log.count_since(self.store, since, enough) >= enough:
                     self._queue(name, "interactions")
         self._heartbeat()
@@ -80,6 +82,14 @@ class Scheduler:
 
     def _trained_position(self, name: str) -> int:
         return max((version.position for version in registry.all_versions(self.store, name)), default=0)
+
+    def _last_attempt(self, name: str) -> int:
+        """The position at which a run was last queued, unless the log has gone back since."""
+        if attempt := self.counted_from.get(name):
+            with suppress(LogRewound), self.store.read() as connection:
+                positions.checkpoint(connection, attempt)
+                return attempt.position
+        return 0
 
     def _digest(self, name: str) -> str:
         """A digest of everything but the data that decides what a run would produce."""
@@ -99,10 +109,25 @@ class Scheduler:
         is_held_back = any(version.passed and version.promoted_at is None for version in newest)
         return is_held_back and not registry.get_model(self.store, name).pinned
 
+    def _has_lost_live_version(self, name: str) -> bool:
+        """Whether the live version's files or its log are gone, as they may be after a restore."""
+        with suppress(NotFound, ModelStoreUnavailable):
+            live = registry.get_version(self.store, name)
+            try:
+                with self.store.read() as connection:
+                    positions.checkpoint(
+                        connection, Checkpoint(live.position, live.metrics.get(LOG_FINGERPRINT))
+                    )
+            except LogRewound:
+                return True
+            return not self.store.files.exists(live.directory)
+        return False
+
     def _queue(self, name: str, trigger: runs.Trigger) -> None:
         if not runs.recent(self.store, name, runs.UNFINISHED):
             runs.request(self.store, name, trigger)
-            self.counted_from[name] = positions.latest(self.store)
+            with self.store.read() as connection:
+                self.counted_from[name] = positions.checkpoint(connection)
 
     def _run_queued(self) -> None:
         unfinished = runs.recent(self.store, statuses=runs.UNFINISHED)
@@ -121,49 +146,40 @@ class Scheduler:
         # A child that failed while another trainer has the run, or the lease, says nothing about the run.
         has_failed = code not in (0, os.EX_TEMPFAIL)
         if code < 0 or (has_failed and runs.get(self.store, run.run_id).status == "queued"):
-            runs.fail(self.store, run.run_id, f"the trainer {_describe_exit(code)}")
+            runs.fail(self.store, run, f"the trainer {describe_exit(code)}")
         run = runs.get(self.store, run.run_id)
         if run.version is not None:
             self.digests[run.model], self.seen_at = self._digest(run.model), 0
         level = logging.WARNING if run.cause else logging.INFO
-        logger.log(level, "Run %d of %s: %s. %s", run.run_id, run.model, run.status, run.cause or "")
+        fields = {"run_id": run.run_id, "model": run.model, "status": run.status}
+        logger.log(level, "Run %d of %s: %s. %s", *fields.values(), run.cause or "", extra=fields)
 
     def _pull_sources(self) -> None:
-        """Run `priora pull`. A source that is down must not stop training on what has been posted."""
-        code = self._child("pull") if self.settings.sources else 0
-        self.source_error = f"`priora pull` {_describe_exit(code)}" if code else None
-        if self.source_error:
-            logger.error(self.source_error)
+        """Run `priora pull` for each source. One that is down must not stop training on what is stored."""
+        for name in key_values.source_errors(self.store).keys() - self.settings.sources.keys():
+            key_values.set_source_error(self.store, name, None)
+        for name in self.settings.sources:
+            code = self._child("pull", "--", name)
+            if code < 0 or (code and name not in key_values.source_errors(self.store)):
+                key_values.set_source_error(self.store, name, f"`priora pull` {describe_exit(code)}")
+
+    def _delete_discarded_files(self) -> None:
+        try:
+            discarded.delete_files(self.store)
+        except ModelStoreUnavailable as error:
+            logger.error("%s; it will be tried again", error)
 
     def _child(self, *arguments: str) -> int:
         """Run a `priora` command to its end, keeping up the heartbeat, and return its exit code."""
-        # Its own session, so that Ctrl-C reaches it once, through us.
-        child = subprocess.Popen([*self.priora, *arguments], stdin=subprocess.DEVNULL, start_new_session=True)
-        try:
-            with suppress(OSError):  # when memory runs out, Linux is to choose the child
-                Path(f"/proc/{child.pid}/oom_score_adj").write_text("1000")
-            while True:
-                with suppress(subprocess.TimeoutExpired):
-                    return child.wait(_TICK_SECONDS)
-                with suppress(DatabaseUnavailable):
-                    self._heartbeat()
-        finally:
-            child.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(_GRACE_SECONDS)
-            child.kill()
+
+        def keep_alive() -> None:
+            with suppress(DatabaseUnavailable):
+                self._heartbeat()
+
+        return child_process.run(self.priora, arguments, keep_alive)
 
     def _heartbeat(self) -> None:
         if clock.now() - self.seen_at >= _HEARTBEAT:
-            state = {"next_run_at": self.next_run_at, "source_error": self.source_error}
-            saved = {**self.schedule, **state, "recipes": self.digests, "seen_at": clock.now()}
-            key_values.put(self.store, key_values.SCHEDULER, saved)
+            state = {"next_run_at": self.next_run_at, "recipes": self.digests, "seen_at": clock.now()}
+            key_values.put(self.store, key_values.SCHEDULER, {**self.schedule, **state})
             self.seen_at = clock.now()
-
-
-def _describe_exit(code: int) -> str:
-    if code == -signal.SIGKILL:
-        return "was killed (SIGKILL), most likely because it ran out of memory"
-    if code < 0:
-        return f"was ended by signal {-code} ({signal.strsignal(-code)})"
-    return f"exited with status {code} and left its message in the scheduler's output"

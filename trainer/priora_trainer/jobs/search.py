@@ -37,7 +37,7 @@ def tune(
 
     The settings in the specs stay fixed. The model remembers the best trial's algorithm and settings.
     """
-    target, rules, key = specs[0].algorithm.target, specs[0].rules, f"tuning/{model}"
+    target, rules, key = specs[0].algorithm.target, specs[0].rules, key_values.search_key(model)
     if any(spec.algorithm.target != target for spec in specs):
         advice = "tune one kind at a time"
         raise InvalidInput(f"rating and ranking algorithms answer different questions; {advice}")

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from priora.artifacts.artifact import Artifact
 from priora.config.sections import RankerChoice
 from priora.config.settings import Settings
@@ -18,7 +16,7 @@ from priora.store.models.registry import Model
 from priora.store.reading import snapshots
 from priora_trainer.algorithms import NAMES, find
 from priora_trainer.training.fitting import Overrides, configure
-from priora_trainer.training.spec import TrainingSpec, default_algorithm
+from priora_trainer.training.spec import TrainingSpec
 
 EVERY_ALGORITHM = "all"
 
@@ -41,20 +39,21 @@ def choose(
     rules = replace(rules, as_of=_present(events, rules))
     named = {"as asked": algorithm, "as configured": configured.algorithm, "as before": model.algorithm}
     given = [(name, reason) for reason, name in named.items() if name is not None]
-    name, reason = given[0] if given else default_algorithm(events, rules)
+    spec = TrainingSpec.for_data(events, rules, given[0][0] if given else None)
+    name, reason = given[0] if given else (spec.algorithm.name, spec.reason)
     from_file = configured.settings if configured.algorithm in (None, name) else {}
     if configured.algorithm is None and model.algorithm not in (None, name):  # written for another, perhaps
         from_file = {key: value for key, value in from_file.items() if key in find(name).config.model_fields}
     merged = {**model.settings.get(name, {}), **from_file, **overrides}
     configure(find(name), merged)
-    return TrainingSpec(find(name), rules, merged, reason, configured.warm_start)
+    return replace(spec, settings=merged, reason=reason, warm_start=configured.warm_start)
 
 
 def choose_ranker(settings: Settings, store: Store, name: str, asked: RankerChoice | None) -> RankerChoice:
     """Whether the model gets a ranker. One that a release without rankers trained has none until asked."""
     if choice := asked or settings.model(name).ranker:
         return choice
-    versions = registry.all_versions(store, name)
+    versions = [v for v in registry.all_versions(store, name) if v.passed or v.promoted_at is not None]
     remembered: RankerChoice = (
         versions[0].metrics.get("ranker", {}).get("choice", "off") if versions else "auto"
     )
@@ -76,12 +75,15 @@ def choose_several(
         if not any(key in fields for fields in known.values()):
             raise InvalidInput(f"{key!r} is no setting of {' or '.join(known)}")
     own = {name: {key: overrides[key] for key in overrides if key in known[name]} for name in known}
-    return [choose(settings, model, events, name, own[name]) for name in known]
+    chosen = [choose(settings, model, events, name, own[name]) for name in known]
+    # They are scored on the same data, so all leave out the outliers that a rating model does.
+    rules = next((spec.rules for spec in chosen if spec.rules.rating_scale), chosen[0].rules)
+    return [replace(spec, rules=rules) for spec in chosen]
 
 
 def _present(events: Events, rules: FeedbackRules) -> int:
     """The time from which ages count. It is the log's own, so that an old export does not fade as a whole."""
     if rules.half_life_days is None:
         return 0
-    counts = np.array([*map(rules.is_positive, events.event_names)], bool)[events.event_index]
+    counts = events.by_name(rules.is_positive, bool)
     return log_clock.present(events.user_index[counts], events.timestamp[counts])

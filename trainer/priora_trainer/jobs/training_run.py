@@ -1,13 +1,16 @@
 """One training run of a deployment: take the lease, read, train, publish, and record how it went."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from priora.config.sections import RankerChoice
 from priora.config.settings import DEFAULT_MODEL, Settings
-from priora.errors import DatabaseUnavailable, PrioraError, TrainingFailed
+from priora.data.anomalies import Anomaly
+from priora.data.changes import LOG_FINGERPRINT
+from priora.errors import DatabaseUnavailable, ModelStoreUnavailable, NotFound, PrioraError
 from priora.store import leases
 from priora.store.database import Store
 from priora.store.models import registry, runs
@@ -44,19 +47,21 @@ def run(
     request: Request,
     on_spec: Callable[[TrainingSpec], None] = lambda spec: None,
     on_progress: OnProgress = ignore_progress,
+    on_warning: Callable[[str], None] = lambda warning: None,
 ) -> registry.Version:
     """Train and publish a version of a model, and record the run.
 
     KeyboardInterrupt cancels the run. While another trainer holds the lease, this raises Conflict.
+    `on_warning` gets what the check of the data finds, before the fit, and any failure to prune.
     """
     registry.check_name(request.model)
     if request.algorithm is not None:  # a mistyped option is no failed run
         configure(find(request.algorithm), request.settings)
     with leases.hold(store, leases.TRAINER) as lease:
         record = runs.start(store, lease, request.model, request.run_id)
-        report, threads = _Reporter(store, record.run_id, on_progress), settings.threads
+        report, threads = _Reporter(store, record, on_progress, on_warning), settings.threads
         try:
-            runs.report_progress(store, record.run_id, "reading", None)
+            runs.report_progress(store, record, "reading", None)
             live = snapshots.load_live_artifact(store, request.model)
             model, snapshot = specs.read(store, request.model, since=live)
             snapshot = paging.on_disk(snapshot, settings.home)
@@ -67,20 +72,28 @@ def run(
             spec = replace(spec, warm_start=spec.warm_start or request.warm_start, ranker=ranker)
             on_spec(spec)
             with cluster.connect(request.cluster, spec.algorithm.name) if request.cluster else nullcontext():
+                on_check = partial(report.anomalies, snapshot.position)
                 trained = train(
-                    snapshot, spec, evaluate=request.evaluate, live=live, threads=threads, on_progress=report
+                    snapshot,
+                    spec,
+                    evaluate=request.evaluate,
+                    live=live,
+                    threads=threads,
+                    on_progress=report,
+                    on_check=on_check,
                 )
-            metrics = {**trained.metrics, snapshots.TIMES_CAPPED: True}
+            metrics = {**trained.metrics, snapshots.TIMES_CAPPED: True, LOG_FINGERPRINT: snapshot.fingerprint}
             artifact = replace(trained.artifact(snapshot), metrics=metrics)
             version = registry.publish(store, lease, record, artifact, trained.passed, trained.reasons)
         except BaseException as error:
             cancelled = isinstance(error, KeyboardInterrupt)
             with suppress(DatabaseUnavailable):  # the next trainer will find the run abandoned
-                runs.fail(store, record.run_id, _cause(error), "cancelled" if cancelled else "failed")
+                runs.fail(store, record, _cause(error), "cancelled" if cancelled else "failed")
             raise
-        if spec.algorithm.name != model.algorithm:
-            registry.save_training_settings(store, request.model, spec.algorithm.name)
-        registry.prune(store, request.model, settings.keep_versions)
+        try:
+            registry.prune(store, request.model, settings.keep_versions)
+        except (ModelStoreUnavailable, DatabaseUnavailable, NotFound) as error:
+            on_warning(f"Old versions were not deleted, and the next run will try again: {error}.")
     return version
 
 
@@ -97,8 +110,9 @@ class _Reporter:
     """An `OnProgress` that keeps the run's row current, and passes the progress on."""
 
     store: Store
-    run_id: int
+    run: runs.TrainingRun
     on_progress: OnProgress
+    on_warning: Callable[[str], None]
     due: float = 0.0
 
     def __call__(self, stage: str, point: CurvePoint, epochs: int) -> None:
@@ -106,7 +120,10 @@ class _Reporter:
         if time.monotonic() < self.due:
             return
         with suppress(DatabaseUnavailable):  # it may well be back before the model is ready
-            runs.report_progress(self.store, self.run_id, stage, point["epoch"] / epochs)
-            if (record := runs.get(self.store, self.run_id)).status != "running":
-                raise TrainingFailed(f"run {self.run_id} was ended from outside: {record.cause}")
+            runs.report_progress(self.store, self.run, stage, point["epoch"] / epochs)
         self.due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+
+    def anomalies(self, position: int, found: Sequence[Anomaly]) -> None:
+        runs.report_anomalies(self.store, self.run, found, position)
+        for anomaly in found:
+            self.on_warning(str(anomaly))

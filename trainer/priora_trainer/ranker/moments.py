@@ -9,7 +9,6 @@ from priora.clock import NO_TIME
 from priora.data.arrays import Ints
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Snapshot
-from priora_trainer.dataset import usable
 from priora_trainer.evaluation.replay import Replay
 from priora_trainer.evaluation.splitters import hold_out_recent_sample, latest
 
@@ -38,7 +37,7 @@ def learning_replay(snapshot: Snapshot, rules: FeedbackRules) -> Replay | None:
         return replay
     events = replace(events, timestamp=np.broadcast_to(np.int64(NO_TIME), len(events)))
     rng = np.random.default_rng(0)
-    is_future = hold_out_recent_sample(events, usable(events, rules, "ranking"), _MAX_TO_LEARN, rng)
+    is_future = hold_out_recent_sample(events, rules.usable(events, "ranking"), _MAX_TO_LEARN, rng)
     replay = Replay(replace(snapshot, events=events), rules, is_future)
     return replay if len(replay.moments.known) >= MIN_MOMENTS else None
 

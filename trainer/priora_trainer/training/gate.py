@@ -5,9 +5,8 @@ through noise is a failure too.
 """
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,14 +20,15 @@ from priora_trainer.evaluation.baseline import BASELINE
 from priora_trainer.evaluation.measure import Lift
 from priora_trainer.evaluation.replay import Replay
 from priora_trainer.evaluation.replayed_lists import NEXT, OnMoment, ReplayedLists, replay_lists
-from priora_trainer.evaluation.scorecard import HEADLINE
+from priora_trainer.evaluation.scorecard import HEADLINE, headline
+from priora_trainer.training.data_check import has_collapsed
+from priora_trainer.training.reference import Reference
 from priora_trainer.training.spec import TrainingSpec
-from priora_trainer.training.validation import Validation
+from priora_trainer.training.validation import Validation, lift_on
 
 # How far a candidate may fall behind. It allows for what was held out from it and not from the live model.
 _TOLERANCE: dict[Target, float] = {"ranking": 0.10, "rating": 0.02}
-_MIN_SHARE_OF_DATA = 1 / 2
-_MIN_SIZE_TO_COLLAPSE = 100
+_TOLERANCE_OF_DRIFT: dict[Target, float] = {"ranking": 1 / 3, "rating": 0.05}
 _MIN_SHARE_OF_LIFT = 1 / 3
 _MIN_MOMENTS, _MAX_EVENTS_TO_REPLAY = 50, 1_000_000
 
@@ -48,47 +48,86 @@ def unseen_by(live: Artifact | None, snapshot: Snapshot) -> Mask | None:
     return snapshot.arrival > live.position
 
 
-def check_data_size(live: Artifact, snapshot: Snapshot, cells: int, target: Target) -> Iterator[Finding]:
+def check_data_size(live: Artifact, snapshot: Snapshot, cells: int, spec: TrainingSpec) -> Iterator[Finding]:
     """Refuse if the data has shrunk: all of it, or the `cells` of it that the candidate could learn from."""
     sizes = [("interactions", len(snapshot.events), len(live.history.events))]
-    if live.model.target == target:
+    # Other rules may keep fewer events on purpose. Another scale is no reason to lose half of the ratings.
+    rules = replace(spec.rules, rating_scale=live.rules.rating_scale)
+    if live.model.target == spec.algorithm.target and rules.is_like(live.rules):
         sizes.append(("usable pairs of user and item", cells, int(live.model.users.counts.sum())))
     for what, now, before in sizes:
-        if before >= _MIN_SIZE_TO_COLLAPSE and now < _MIN_SHARE_OF_DATA * before:
+        if has_collapsed(before, now):
             yield Finding(False, f"the data has collapsed from {before:,} {what} to {now:,}")
             return
 
 
-def check_quality(live: Artifact, validation: Validation | None, spec: TrainingSpec) -> Iterator[Finding]:
-    """Compare the candidate with the baseline, with the live model, and with the live model's lift."""
-    if validation is None:
-        yield Finding(True, "too little data could be held out to judge its quality")
-        return
-    split, target = validation.split, validation.split.target
-    record: Mapping[str, Any] | None = live.metrics.get("evaluation") if live.model.target == target else None
-    live_lift = Lift(**record["lead"]) if record else None
+def check_unjudged(reference: Reference, is_warm_start: bool) -> Finding:
+    """The verdict on a candidate from which too little could be held out."""
+    unjudged = "too little data could be held out to judge its quality"
+    if is_warm_start:
+        return Finding(True, f"{unjudged}, and it continues from the live version")
+    if not reference.was_judged:
+        return Finding(True, f"{unjudged}, and the live version was not judged either")
+    return Finding(
+        False, f"{unjudged}, whereas the live version was judged; --no-evaluate publishes it anyway"
+    )
 
+
+def check_quality(reference: Reference, validation: Validation) -> Iterator[Finding]:
+    """Compare the candidate with the baseline, the live model, the live version's recipe and its lift."""
+    live, split, candidate = reference.live, validation.split, validation.fit.model
+    target, is_same_question = split.target, live.model.target == split.target
     against_baseline = _compare(validation.lift, target, f"the {BASELINE[target]} baseline")
+    live_lift = reference.lift if is_same_question else None
     if not against_baseline.passed and live_lift and _is_no_better(live_lift, validation.lift, target):
         against_baseline = Finding(True, f"{against_baseline.reason}, but the live model was no better")
     yield against_baseline
+    if not is_same_question:
+        yield Finding(True, "it was not compared with the live model, which answers another question")
+        return
 
     fresh = split.known(only=unseen_by(live, split.snapshot))
     # Users whom the live model would have to guess at would flatter any candidate.
     common = fresh.of_users(np.flatnonzero(live.model.users.ids.rows(fresh.users) >= 0))
-    if live.model.target != target:
-        yield Finding(True, "it was not compared with the live model, which answers another question")
-    elif common.is_enough:
+    if common.is_enough:
         other = f"the live model, on {len(common):,} interactions that neither has seen"
-        yield _compare(validation.lift_over(live.model, common), target, other)
-    else:
-        yield Finding(True, "too few interactions have arrived to compare it with the live model")
+        yield _compare(lift_on(common, candidate, live.model), target, other)
 
-    if spec.matches(live) and live_lift:
-        lifts = [validation.lift]
-        if fresh.is_enough and 4 * len(fresh) > len(validation.held_out):  # a large import may be the noise
-            lifts.append(validation.lift_over(validation.baseline, fresh))
-        yield from _check_lift(live_lift, lifts)
+    recipe = candidate if reference.spec.matches(live) else reference.fitted(split.snapshot, split.is_test)
+    if recipe is None:
+        yield Finding(True, "the live version's settings give no model of this data to compare it with")
+        return
+    lifts = [validation.lift]
+    if recipe is not candidate:
+        other = "the live version's settings, fitted on the same data"
+        yield _compare(lift_on(validation.held_out, candidate, recipe), target, other)
+        lifts = [lift_on(validation.held_out, recipe, validation.baseline)]
+    if fresh.is_enough and 4 * len(fresh) > len(validation.held_out):  # a large import may be the noise
+        lifts.append(lift_on(fresh, recipe, validation.baseline))
+    if live_lift:
+        yield _check_lift(live_lift, lifts)
+
+
+def check_new_data(reference: Reference, validation: Validation, is_suspect: bool) -> Iterator[Finding]:
+    """Refuse if what has arrived since the live version has spoiled the model for what was there before.
+
+    Tastes drift, so only a large loss counts, unless the data check has found the new data suspect.
+    """
+    live, split = reference.live, validation.split
+    unseen, target = unseen_by(live, split.snapshot), split.target
+    if unseen is None or not unseen.any() or live.model.target != target or not reference.lift:
+        return
+    if split.rules.half_life_days and not is_suspect:  # forgetting the old data is then the aim
+        return
+    tolerance = _TOLERANCE[target] if is_suspect else _TOLERANCE_OF_DRIFT[target]
+    if not (older := split.known(only=~unseen, among=live.model.items.ids)).is_enough:
+        return
+    now, before = headline(validation.fit.model, older), _figures(reference.lift, target)[0]
+    loss = 1 - now.value / before if target == "ranking" and before else 1 - before / (now.value or 1)
+    # The live version's own figure is from other users, so it only says whether to fit again.
+    if loss > tolerance / 2 and (model := reference.fitted(split.snapshot, split.is_test | unseen)):
+        other = f"a fit without the {int(unseen.sum()):,} new interactions, on the older ones"
+        yield _compare(Lift.of(now, headline(model, older)), target, other, tolerance)
 
 
 def check_replay(live: Artifact, lists: ReplayedLists, on_moment: OnMoment) -> Finding:
@@ -110,19 +149,24 @@ def check_replay(live: Artifact, lists: ReplayedLists, on_moment: OnMoment) -> F
     return _compare(lift, "ranking", f"the live model, in a replay of {len(chosen):,} later moments")
 
 
-def is_clearly_behind(lift: Lift, target: Target) -> bool:
+def is_clearly_behind(lift: Lift, target: Target, tolerance: float | None = None) -> bool:
     """Whether a lift is below the tolerance even with two standard errors in its favour."""
-    return lift.share + 2 * lift.error < -_TOLERANCE[target]
+    return lift.share + 2 * lift.error < -(tolerance or _TOLERANCE[target])
 
 
-def _compare(lift: Lift, target: Target, other: str) -> Finding:
-    behind = is_clearly_behind(lift, target)
+def _compare(lift: Lift, target: Target, other: str, tolerance: float | None = None) -> Finding:
+    behind = is_clearly_behind(lift, target, tolerance)
     worse = "clearly worse than" if behind else "not clearly worse than"
     standing = "better than" if lift.share > 2 * lift.error else worse
-    larger, smaller = lift.scale, lift.scale * (1 - abs(lift.share))
-    ours, theirs = (larger, smaller) if (lift.share > 0) == (target == "ranking") else (smaller, larger)
+    ours, theirs = _figures(lift, target)
     gap = f"{ours:#.3g} against {theirs:#.3g}, give or take {2 * lift.error * lift.scale:.2g}"
     return Finding(not behind, f"its {HEADLINE[target].upper()} is {standing} that of {other} ({gap})")
+
+
+def _figures(lift: Lift, target: Target) -> tuple[float, float]:
+    """The headline figures that a lift compares: the model's, and the other's."""
+    larger, smaller = lift.scale, lift.scale * (1 - abs(lift.share))
+    return (larger, smaller) if (lift.share > 0) == (target == "ranking") else (smaller, larger)
 
 
 def _is_no_better(earlier: Lift, now: Lift, target: Target) -> bool:
@@ -131,7 +175,7 @@ def _is_no_better(earlier: Lift, now: Lift, target: Target) -> bool:
     return earlier.share < 0 and not is_clearly_behind(change, target)
 
 
-def _check_lift(earlier: Lift, lifts: list[Lift]) -> Iterator[Finding]:
+def _check_lift(earlier: Lift, lifts: list[Lift]) -> Finding:
     """Refuse if the lift over the baseline has collapsed, which is the only sign of scrambled data."""
     for now in lifts:
         # The fall is measured in points, since a share of a figure near zero is mostly noise. A larger
@@ -141,5 +185,6 @@ def _check_lift(earlier: Lift, lifts: list[Lift]) -> Iterator[Finding]:
         has_fallen = before > 0 and after < min(_MIN_SHARE_OF_LIFT * before, before - 3 * noise)
         if has_fallen and now.share - 2 * now.error < _MIN_SHARE_OF_LIFT * earlier.share:
             fall = f"the lead over the baseline has collapsed from {earlier.share:+.1%} to {now.share:+.1%}"
-            yield Finding(False, f"{fall} with the same settings, so the data may be scrambled")
-            return
+            return Finding(False, f"{fall} with the live version's settings, so the data may be scrambled")
+    change = f"{earlier.share:+.1%} then, {lifts[0].share:+.1%} now"
+    return Finding(True, f"the live version's settings have kept their lead over the baseline ({change})")

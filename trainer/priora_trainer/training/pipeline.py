@@ -1,12 +1,14 @@
-"""From a snapshot to a finished model: validate, gate, and fit on everything. No database is involved."""
+"""From a snapshot to a finished model: check, validate, gate, and fit on everything, with no database."""
 
 import math
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from priora.artifacts.artifact import Artifact
+from priora.data.anomalies import DATA_CHECK, Anomaly
 from priora.data.interactions import History, Snapshot
 from priora.scoring.calibration import Calibration
 from priora.scoring.dislikes import USES_DISLIKES
@@ -15,13 +17,15 @@ from priora.scoring.ranker import Ranker
 from priora_trainer.contract import Config
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.baseline import BASELINE
-from priora_trainer.training import gate, second_stage
+from priora_trainer.training import data_check, gate, second_stage
 from priora_trainer.training.fitting import CurvePoint, Overrides, fit
 from priora_trainer.training.paging import page_out
+from priora_trainer.training.reference import GATE, Reference, gate_record
 from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, ignore_progress, validate, validation_split
 
 _MAX_POINTS = 500
+_MAX_SHARE_UNJUDGED = 0.1  # of the data, that a warm start may take in with no validation
 _TOO_LITTLE_DATA = "There is too little data to hold any out, so the model was not evaluated or calibrated."
 
 
@@ -75,6 +79,7 @@ class _Plan:
     curve: list[CurvePoint] | None = None
     warnings: list[str] = field(default_factory=list)
     findings: list[gate.Finding] = field(default_factory=list)
+    gate: dict[str, Any] = field(default_factory=lambda: gate_record(is_judged=False, lift=None))
 
 
 def train(
@@ -85,13 +90,18 @@ def train(
     live: Artifact | None = None,
     threads: int | None = None,
     on_progress: OnProgress = ignore_progress,
+    on_check: Callable[[Sequence[Anomaly]], None] = lambda anomalies: None,
 ) -> TrainingResult:
-    """Choose settings on a validation split, fit on everything, and check whether that may replace `live`."""
+    """Choose settings on a validation split, fit on everything, and check whether that may replace `live`.
+
+    `on_check` gets what the check of the data found, before any fit.
+    """
     started, algorithm = time.perf_counter(), spec.algorithm
+    on_check(anomalies := data_check.check(snapshot, spec.rules, live))
     plan = _warm_plan(spec, live) if spec.warm_start and live else _Plan(spec.settings)
     stage = second_stage.SecondStage()
     if evaluate:
-        _validate(plan, snapshot, spec, live, threads, on_progress)
+        plan = _validate(plan, snapshot, spec, live, anomalies, threads, on_progress)
         if plan.start and live and second_stage.can_reuse(live, snapshot, spec):
             stage = second_stage.reused(live)
         elif spec.ranker != "off":
@@ -112,7 +122,7 @@ def train(
     elif live is None:
         findings = [gate.Finding(True, "it is sound, and there is no live model to compare it with")]
     else:
-        findings = [*gate.check_data_size(live, snapshot, cells, algorithm.target), *plan.findings]
+        findings = [*gate.check_data_size(live, snapshot, cells, spec), *plan.findings]
         findings += stage.findings
     if is_constant:
         warning = "All the ratings are equal, so its order means nothing; for clicks, use --algorithm bpr."
@@ -125,10 +135,12 @@ def train(
         "cold_epochs": live.metrics["cold_epochs"] if live and plan.start else final.config.epochs,
         USES_DISLIKES: True,
         "evaluation": plan.evaluation,
+        GATE: plan.gate,
         "ranker": {**stage.report, "choice": spec.ranker, "kept": ranker is not None},
         "curve": curve[::-1][:: math.ceil(len(curve) / _MAX_POINTS)][::-1],
         "diagnostics": {name: float(x) for name, x in final.diagnosis.figures.items() if math.isfinite(x)},
-        "warnings": [*plan.warnings, *stage.warnings, *final.diagnosis.warnings],
+        DATA_CHECK: (checked := [anomaly.message for anomaly in anomalies]),
+        "warnings": [*checked, *plan.warnings, *stage.warnings, *final.diagnosis.warnings],
         "seconds": time.perf_counter() - started,
     }
     model = replace(final.model, calibration=plan.calibration)
@@ -139,7 +151,7 @@ def _warm_plan(spec: TrainingSpec, live: Artifact) -> _Plan:
     """The live model's settings and calibration, for a share of the epochs that it took from nothing."""
     name, share = spec.algorithm.name, spec.algorithm.warm_share
     if share is None or not spec.matches(live):
-        other_spec = "the live version has another algorithm or settings"
+        other_spec = "the live version has another algorithm, settings or event rules"
         reason = f"{name} cannot use one" if share is None else other_spec
         return _Plan(spec.settings, warnings=[f"This was no warm start: {reason}."])
     epochs = math.ceil(share * live.metrics["cold_epochs"])
@@ -151,21 +163,34 @@ def _validate(
     snapshot: Snapshot,
     spec: TrainingSpec,
     live: Artifact | None,
+    anomalies: Sequence[Anomaly],
     threads: int | None,
     on_progress: OnProgress,
-) -> None:
-    """Fit with a validation split held out, and add what that shows to the plan."""
+) -> _Plan:
+    """Fit with a validation split held out, and return the plan with what that shows."""
     target, unseen = spec.algorithm.target, gate.unseen_by(live, snapshot)
     split = validation_split(snapshot, spec.rules, target, favoured=unseen)
     if plan.start and unseen is not None:  # what the start has learned cannot be held out again
-        split = replace(split, is_test=split.is_test & unseen)
+        fresh = replace(split, is_test=split.is_test & unseen)
+        if unseen.mean() > _MAX_SHARE_UNJUDGED and not fresh.known().is_enough and split.known().is_enough:
+            plan = _Plan(spec.settings, warnings=["This was no warm start: it could not have been judged."])
+        else:
+            split = fresh
     validation = validate(spec.algorithm, split, plan.settings, threads, on_progress, plan.start)
-    if live:
-        plan.findings += gate.check_quality(live, validation, spec)
+    reference = Reference(live, spec, threads, on_progress) if live else None
     if validation is None:
-        if not plan.start:
+        if reference:
+            plan.findings.append(gate.check_unjudged(reference, is_warm_start=plan.start is not None))
+        if reference and plan.start:
+            plan.gate = gate_record(reference.was_judged, reference.recorded_lift)
+        else:
             plan.warnings.append(_TOO_LITTLE_DATA)
-        return
+        return plan
+    plan.gate = gate_record(True, reference.lift if reference and plan.start else validation.lift)
+    if reference:
+        plan.findings += gate.check_quality(reference, validation)
+        has_crawlers = any(anomaly.user_ids for anomaly in anomalies)
+        plan.findings += gate.check_new_data(reference, validation, is_suspect=has_crawlers)
     if gate.is_clearly_behind(validation.lift, target):
         advice = "`priora evaluate` compares algorithms"
         plan.warnings.append(f"The {BASELINE[target]} baseline did clearly better; {advice}.")
@@ -173,3 +198,4 @@ def _validate(
     if not plan.start:  # a warm start holds out too little to improve on what the live model found
         plan.settings, plan.calibration = best.config.model_dump(), best.model.calibration
     plan.evaluation, plan.curve = validation.report(threads), best.curve
+    return plan

@@ -1,15 +1,18 @@
 """Which algorithm and settings a model is trained with."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from priora.artifacts.artifact import Artifact
 from priora.config.sections import RankerChoice
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Events
+from priora_trainer.algorithms import find
 from priora_trainer.contract import Algorithm
-from priora_trainer.dataset import usable
 from priora_trainer.training.fitting import Overrides
+from priora_trainer.training.outliers import scale_without_outliers
 
 _RATED_SHARE = 0.9
 
@@ -25,14 +28,33 @@ class TrainingSpec:
     warm_start: bool = False  # continue from the live model where that is possible
     ranker: RankerChoice = "off"
 
+    @classmethod
+    def for_data(cls, events: Events, rules: FeedbackRules, name: str | None = None) -> "TrainingSpec":
+        """The spec of the named algorithm, or of the one that suits the data. Outliers are left out."""
+        if name is not None and find(name).target == "ranking":
+            return cls(find(name), rules)
+        scaled = replace(rules, rating_scale=rules.rating_scale or scale_without_outliers(events, rules))
+        name, reason = (name, cls.reason) if name else _default_algorithm(events, scaled)
+        return cls(find(name), scaled if find(name).target == "rating" else rules, reason=reason)
+
     def matches(self, artifact: Artifact) -> bool:
-        """Whether the artifact was trained with this algorithm and these settings, the seed aside."""
+        """Whether the artifact was trained with this algorithm, rules and settings, the seed aside."""
         theirs = {**artifact.metrics.get("settings", {}), "seed": None}
-        return artifact.algorithm == self.algorithm.name and theirs == {**self.settings, "seed": None}
+        is_same_fit = artifact.algorithm == self.algorithm.name and theirs == {**self.settings, "seed": None}
+        return is_same_fit and self.rules.is_like(artifact.rules)
 
 
-def default_algorithm(events: Events, rules: FeedbackRules) -> tuple[str, str]:
+def _default_algorithm(events: Events, rules: FeedbackRules) -> tuple[str, str]:
     """The name of the algorithm to use when none is chosen, and the reason for it."""
-    counted, rated = (int(usable(events, rules, target).sum()) for target in ("ranking", "rating"))
-    name = "bpmf" if rated / max(1, counted) >= _RATED_SHARE else "bpr"
-    return name, f"since {100 * rated // max(1, counted)}% of the interactions carry a rating"
+    counted, is_rated = (
+        max(1, int(events.by_name(rules.trains_on, bool).sum())),
+        rules.usable(events, "rating"),
+    )
+    rated = int(replace(rules, rating_scale=None).usable(events, "rating").sum())
+    reason = f"since {100 * rated // counted}% of the interactions carry a rating"
+    if rated / counted < _RATED_SHARE:
+        return "bpr", reason
+    low = events.rating.min(initial=np.inf, where=is_rated)
+    if low == events.rating.max(initial=-np.inf, where=is_rated):
+        return "bpr", f"since every rating is {low:g}, so the ratings tell no item from another"
+    return "bpmf", reason

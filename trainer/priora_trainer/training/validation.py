@@ -13,7 +13,6 @@ from priora.data.interactions import Snapshot
 from priora.errors import TrainingFailed
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.contract import Algorithm
-from priora_trainer.dataset import usable
 from priora_trainer.evaluation.baseline import BASELINE, baseline
 from priora_trainer.evaluation.calibration import calibrated, reliability
 from priora_trainer.evaluation.held_out import HeldOut
@@ -69,9 +68,6 @@ class Validation:
         assert self.fit.quality is not None
         return Lift.of(self.fit.quality, headline(self.baseline, self.held_out))
 
-    def lift_over(self, other: FactorModel, held_out: HeldOut) -> Lift:
-        return Lift.of(headline(self.fit.model, held_out), headline(other, held_out))
-
     def report(self, threads: int | None) -> dict[str, Any]:
         """The `evaluation` entry of a version's metrics."""
         held_out, target = self.held_out, self.split.target
@@ -98,8 +94,12 @@ def validation_split(
     events, rng = snapshot.events, np.random.default_rng(0)
     items = int(events.item_index.max(initial=0)) + 1
     users = min(_MAX_USERS, max(_MIN_USERS, _SCORES_PER_CHECK // items))
-    is_test = hold_out_recent_sample(events, usable(events, rules, target), users, rng, favoured)
+    is_test = hold_out_recent_sample(events, rules.usable(events, target), users, rng, favoured)
     return Split(snapshot, rules, target, is_test)
+
+
+def lift_on(held_out: HeldOut, model: FactorModel, over: FactorModel) -> Lift:
+    return Lift.of(headline(model, held_out), headline(over, held_out))
 
 
 def beats_earlier(lift: Lift) -> bool:

@@ -6,7 +6,7 @@ import duckdb
 
 from priora.errors import InvalidInput
 from priora.ingest.formats.text import TextFile
-from priora.ingest.table import MAX_COLUMNS, Table, cell_names
+from priora.ingest.table import EXACT_IN_FLOAT32, MAX_COLUMNS, Table, cell_names, lost_digits, wrong_type
 from priora.ingest.workspace import Workspace, file_argument, first_line, literal
 
 # A column of IDs with a gap in it comes out of a data frame as 17850.0.
@@ -39,10 +39,10 @@ def read_json(work: Workspace, text: TextFile, is_array: bool) -> Table:
     fault = "CASE WHEN json IS NULL OR NOT starts_with(json, '{') THEN 'is not a valid JSON object' END"
     rows = f"""SELECT line, {fault} AS fault, {", ".join(cells)}, parts
         FROM (SELECT *, json_extract(json, [{pointers}]) AS parts FROM {objects})"""
-    unfit = [rf"""NOT regexp_matches({part}, '^("|null$|-?\d+(\.0+)?$)')""" for part in parts]
+    unfit = [wrong_type(rf"""NOT regexp_matches({part}, '^("|null$|-?\d+(\.0+)?$)')""") for part in parts]
     description, unit = ("a JSON array", "object") if is_array else ("JSON Lines", "line")
     lines = tuple if is_array else text.lines
-    return Table(rows, keys, description, unit=unit, unfit_for_id=unfit, lines=lines)
+    return Table(rows, keys, description, unit=unit, id_faults=unfit, lines=lines)
 
 
 def read_parquet(work: Workspace, file: Path) -> Table:
@@ -57,8 +57,8 @@ def read_parquet(work: Workspace, file: Path) -> Table:
     cells = (f"coalesce({_as_text(name, kind)}, '') AS {name}" for name, kind in types.items())
     rows = f"""SELECT row_number() OVER () AS line, NULL::TEXT AS fault, {", ".join(cells)}
         FROM {source} AS parquet({", ".join(names)})"""
-    unfit = [_unfit_for_id(name, kind) for name, kind in types.items()]
-    return Table(rows, [name for name, _ in schema], "Parquet", unit="row", unfit_for_id=unfit)
+    unfit = [_id_fault(name, kind) for name, kind in types.items()]
+    return Table(rows, [name for name, _ in schema], "Parquet", unit="row", id_faults=unfit)
 
 
 def _as_text(column: str, kind: str) -> str:
@@ -66,15 +66,19 @@ def _as_text(column: str, kind: str) -> str:
         return f"to_json({column})::TEXT"
     if kind == "BLOB":
         return f"coalesce(try(decode({column})), lower(hex({column})))"
-    if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
+    if kind.startswith("DECIMAL"):
+        return rf"regexp_replace({column}::TEXT, '\.0+$', '')"
+    if kind in ("FLOAT", "DOUBLE"):
         return _WITHOUT_POINT_ZERO.format(f"{column}::TEXT")
     return f"{column}::TEXT"
 
 
-def _unfit_for_id(column: str, kind: str) -> str:
+def _id_fault(column: str, kind: str) -> str:
     if kind in ("FLOAT", "DOUBLE"):
-        return rf"NOT regexp_full_match({column}, '-?\d*')"
-    return str(kind == "BOOLEAN" or _is_nested(kind))
+        is_fraction = rf"NOT regexp_full_match({column}, '-?\d*')"
+        too_large = lost_digits(column, EXACT_IN_FLOAT32 if kind == "FLOAT" else 10**15)
+        return f"coalesce({too_large}, {wrong_type(is_fraction)})"
+    return wrong_type(str(kind == "BOOLEAN" or _is_nested(kind)))
 
 
 def _is_nested(kind: str) -> bool:

@@ -127,12 +127,12 @@ class Histories:
     @cached_property
     def positive_event(self) -> dict[str, str | float | None]:
         """The fields of an interaction that counts in an item's favour under this model."""
-        rules, ratings = self._artifact.rules, self.saved.events.rating
+        rules = self._artifact.rules
         kinds = {name: rules.event_types.get(name, EventType()) for name in rules.train_on or [""]}
         event = next((name for name, kind in kinds.items() if kind.weight and not kind.dislike), None)
         if self._artifact.model.target == "ranking":
             return {"event": event}
-        return {"event": event, "rating": float(np.fmax.reduce(ratings))}
+        return {"event": event, "rating": float(np.fmax.reduce(rules.ratings(self.saved.events)))}
 
     def append(self, events: Events, user_ids: Sequence[str], item_index: Ints) -> None:
         """Add events as in `RecentInteractions.append`, and recount the popularity that they change."""
@@ -150,20 +150,27 @@ class Histories:
     def delete(self, deletions: Sequence[tuple[str, int | None]], before_row: int) -> set[int]:
         """Delete users' or pairs' events up to a recent row. Return the items that lost recent events."""
         items: set[int] = set()
-        for start in range(0, len(deletions), _USERS_AT_ONCE):
-            some = deletions[start : start + _USERS_AT_ONCE]
-            user_ids = list({user_id for user_id, _ in some})
+        by_user: dict[str, list[int | None]] = {}
+        for user_id, item in deletions:
+            by_user.setdefault(user_id, []).append(item)
+        everyone = list(by_user)
+        for start in range(0, len(everyone), _USERS_AT_ONCE):
+            user_ids = everyone[start : start + _USERS_AT_ONCE]
             before = self._events_of(user_ids, self.recent.rows_of(user_ids))
-            for user_id, item in some:
-                if item is None:
-                    self.erased.add(user_id)
-                    self.deleted_items.pop(user_id, None)
-                else:
-                    self.deleted_items[user_id] = self.deleted_items.get(user_id, frozenset()) | {item}
-                items.update(self.recent.delete(user_id, item, before_row))
+            for user_id in user_ids:
+                items.update(self._delete_own(user_id, by_user[user_id], before_row))
             self._recount(before, self._events_of(user_ids, self.recent.rows_of(user_ids)))
         self.deletions += len(deletions)
         return items
+
+    def _delete_own(self, user_id: str, deleted: Sequence[int | None], before_row: int) -> list[int]:
+        items = [item for item in deleted if item is not None]
+        if len(items) < len(deleted):
+            self.erased.add(user_id)
+            self.deleted_items.pop(user_id, None)
+            return self.recent.delete(user_id, None, before_row)
+        self.deleted_items[user_id] = self.deleted_items.get(user_id, frozenset()).union(items)
+        return self.recent.delete(user_id, items, before_row)
 
     def _recount(self, before: Events, after: Events) -> None:
         lost = self.feedback(before).item_index if len(before) else before.item_index
@@ -191,7 +198,7 @@ class Histories:
 
     @cached_property
     def _rating_limits(self) -> Floats:
-        ratings = self.saved.events.rating
+        ratings = self._artifact.rules.ratings(self.saved.events)
         low, high = float(np.fmin.reduce(ratings, initial=0)), float(np.fmax.reduce(ratings, initial=0))
         return np.array([2 * low - high, 2 * high - low], np.float32)
 

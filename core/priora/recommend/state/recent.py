@@ -8,7 +8,6 @@ import numpy as np
 
 from priora.data.arrays import Ints, ensure_rows
 from priora.data.interactions import Events
-from priora.data.vocabulary import encode_ids
 
 _COLUMNS = [("user", "i4"), ("item", "i4"), ("event", "i4"), ("rating", "f4"), ("timestamp", "i8")]
 _ROW = np.dtype([*_COLUMNS, ("deleted", "?")])
@@ -25,12 +24,16 @@ class RecentInteractions:
         self._first_new_item = first_new_item
         self._user_numbers: dict[str, int] = {}
         self._event_names = event_names
+        self._event_numbers = {name: number for number, name in enumerate(event_names)}
         self._by_user: defaultdict[int, array[int]] = defaultdict(lambda: array("i"))
         self._by_item: defaultdict[int, array[int]] = defaultdict(lambda: array("i"))
 
     def append(self, events: Events, user_ids: Sequence[str], item_index: Ints) -> None:
         """Add events, whose own user and item indices point into `user_ids` and `item_index`."""
-        self._event_names, kinds = encode_ids(events.event_names, self._event_names)
+        numbers = self._event_numbers
+        kinds = np.array([numbers.setdefault(name, len(numbers)) for name in events.event_names], np.int32)
+        if len(numbers) > len(self._event_names):
+            self._event_names = list(numbers)
         users = np.array([self.user_number(user_id) for user_id in user_ids], np.int32)
         self._rows = ensure_rows(self._rows, self.size + len(events))
         for start in range(0, len(events), _ROWS_AT_ONCE):
@@ -45,12 +48,12 @@ class RecentInteractions:
                     self._by_item[item].append(row)
             self.size += len(part)
 
-    def delete(self, user_id: str, item_index: int | None, before: int) -> list[int]:
-        """Delete a user's rows, or a pair's, from among the first `before`. Return their items."""
+    def delete(self, user_id: str, on_items: Sequence[int] | None, before: int) -> list[int]:
+        """Delete a user's rows, on these items or on all, among the first `before`. Return their items."""
         rows = self.rows_of([user_id])
         rows = rows[rows < before]
-        if item_index is not None:
-            rows = rows[self._rows["item"][rows] == item_index]
+        if on_items is not None:
+            rows = rows[np.isin(self._rows["item"][rows], on_items)]
         self._rows["deleted"][rows] = True
         items: list[int] = self._rows["item"][rows].tolist()
         return items

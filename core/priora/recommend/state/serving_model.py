@@ -7,7 +7,7 @@ import numpy as np
 from priora.artifacts.artifact import Artifact
 from priora.data.arrays import Floats, Ints
 from priora.data.catalogue import Item, User
-from priora.data.changes import Changes
+from priora.data.changes import Changes, Checkpoint
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Events, History
 from priora.data.vocabulary import Vocabulary
@@ -34,7 +34,7 @@ class ServingModel:
         self, artifact: Artifact, rules: FeedbackRules, version: int | None = None, new_item_share: float = 0
     ) -> None:
         self.version, self.rules, self.new_item_share = version, rules, new_item_share
-        self.position = artifact.position  # it includes the log up to here
+        self.position, self.fingerprint = artifact.checkpoint  # it includes the log up to here
         self.factor_model = artifact.model
         self.catalogue = ItemCatalogue(artifact.model.items)
         self.items = ItemFactors(artifact.model)
@@ -45,6 +45,10 @@ class ServingModel:
         self._settled: set[int] = set()  # new items that have had all the events that they are folded in from
         for index in range(self.catalogue.n_trained, self.catalogue.size):
             self._refresh_item(index)
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.position, self.fingerprint)
 
     def scores(self, user: UserState, size: int) -> Floats:
         """A user's score for each of the first `size` items. The caller may overwrite them."""
@@ -109,7 +113,7 @@ class ServingModel:
         if deleted_items:
             self.users.clear_cache()
         self.signals.publish()
-        self.position = changes.position
+        self.position, self.fingerprint = changes.position, changes.fingerprint
 
     def _deleted_item(self, item_id: str | None) -> int | None:
         """The index of a deletion's item: None for all of the user's items, and -1 for an unknown one."""

@@ -223,14 +223,14 @@ class UserStates:
         liked, find, now = self._histories.positive_event, self._catalogue.find, clock.now()
         events = (event.model_copy(update=liked) if type(event) is Liked else event for event in session)
         found = [(index, event) for event in events if (index := find(event.item_id)) is not None]
-        names, event_index = encode_ids((event.event or "" for _, event in found), event_names)
+        names, event_index = encode_ids(event.event or "" for _, event in found)
         stated = (now if event.timestamp is None else event.timestamp for _, event in found)
         times = [time if time < now else now + place for place, time in enumerate(stated)]
         return Events(
             np.zeros(len(found), np.int32),
             np.array([index for index, _ in found], np.int32),
-            event_index,
+            len(event_names) + event_index,
             np.array([event.rating for _, event in found], np.float32),
             np.array(times, np.int64),
-            names,
+            [*event_names, *names],  # a name may be there twice, which is cheaper than looking it up
         )

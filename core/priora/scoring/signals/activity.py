@@ -48,23 +48,19 @@ class Roles:
 
     def __init__(self, rules: FeedbackRules, event_types: Sequence[str] = ()) -> None:
         self._rules, self._event_types = rules, list(event_types)
-        self._by_name: tuple[Sequence[str], Ints] = [], np.empty(0, np.int8)
 
     def of(self, events: Events) -> Ints:
-        names, table = self._by_name
-        if names is not events.event_names and names != events.event_names:
-            table = np.array([self._role(name) for name in events.event_names], np.int8)
-            self._by_name = events.event_names, table
-        roles = table.take(events.event_index)
+        roles = events.by_name(self._role, np.int8)
         if self._rules.min_rating is not None:
-            roles[(events.rating < self._rules.min_rating) & (roles > NEUTRAL)] = NEUTRAL
+            roles[(self._rules.ratings(events) < self._rules.min_rating) & (roles > NEUTRAL)] = NEUTRAL
         return roles
 
     def activity(self, events: Events) -> Activity:
         return Activity(events.user_index, events.item_index, self.of(events), events.timestamp)
 
     def own(self, events: Events) -> OwnEvents:
-        times, ratings = map(read_only, (events.timestamp, events.rating))  # as a version's own files are
+        # Read-only, as a version's own files are.
+        times, ratings = read_only(events.timestamp), read_only(self._rules.ratings(events))
         return OwnEvents(events.item_index, self.of(events), times, ratings)
 
     def blocks(self, history: History, catalogue_index: Ints) -> Iterator[Activity]:

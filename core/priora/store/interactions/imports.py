@@ -2,26 +2,28 @@
 
 An import reserves a range of positions, fills it in short transactions, and becomes visible with one last
 marker. There is one importer at a time, which first clears what an interrupted one left.
+
+A user who is erased while an import runs, or an item that is deleted, stays out of the rest of that import.
 """
 
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import sqlalchemy as sa
 
 from priora.errors import Conflict
-from priora.store import leases
+from priora.store import catalogue, leases
 from priora.store.database import Row, Rows, Store
-from priora.store.interactions import positions
+from priora.store.interactions import log, positions
 from priora.store.interactions.inserts import insert_many
 from priora.store.tables import imports, interactions
 
 # The columns by which rows with no event_id are recognised as already imported.
 CONTENT = ("user_id", "item_id", "event", "rating", "timestamp")
 
-_LEASE = "importer"
 _SECONDS_PER_TRANSACTION = 0.1
 # A writer that waits for SQLite's lock retries at least this often during its first tenth of a second.
 _PAUSE_SECONDS = 0.026
@@ -31,8 +33,9 @@ _MIN_ROWS, _MAX_ROWS = 2_000, 100_000
 class Importer:
     """Writes an import in short transactions, with pauses in which the service's writers get the lock."""
 
-    def __init__(self, store: Store, lease: leases.Lease) -> None:
+    def __init__(self, store: Store, lease: leases.Lease, began_at: int) -> None:
         self.store, self._lease = store, lease
+        self._purged = {column: log.purged_after(began_at, column) for column in ("user_id", "item_id")}
         self.batch_size = 5 * _MIN_ROWS  # adapts, so that a batch takes about _SECONDS_PER_TRANSACTION
         self._last_write = 0.0
 
@@ -45,12 +48,32 @@ class Importer:
         return last - count + 1
 
     def add(self, columns: Sequence[str], rows: Rows) -> int:
-        """Store rows at reserved positions, except those whose event_id is stored, and return how many."""
+        """Store rows at reserved positions, except those whose event_id is stored, and return how many.
+
+        The first column is the position, in ascending order.
+        """
+        ours = interactions.c.position.between(rows[0][0], rows[-1][0])
         with self._batch_transaction() as connection:
             if "event_id" in columns:
                 rows = _without_stored_events(connection, rows, columns.index("event_id"))
             insert_many(connection, columns, rows)
-        return len(rows)
+            added = len(rows)
+            positions.lock(connection)  # an erasure either shows below, or finds these rows committed
+            for column, purged in self._purged.items():
+                if connection.scalar(purged.limit(1)):
+                    deletion = interactions.delete().where(ours, interactions.c[column].in_(purged))
+                    added -= connection.execute(deletion).rowcount
+        return added
+
+    def put(self, kind: type[catalogue.Entry], edits: Sequence[Mapping[str, Any]]) -> int:
+        """Apply edits to items or users, and return how many."""
+        key = kind._fields[0]
+        with self._throttled(), self.store.write() as connection:
+            positions.lock(connection)
+            purged = set(connection.scalars(self._purged[key]))
+            edits = [edit for edit in edits if edit[key] not in purged]
+            catalogue.edit(connection, kind, edits)
+        return len(edits)
 
     def finish(self, first: int, added: int) -> None:
         """Make an import visible. An empty one takes no log position, so that no retraining follows."""
@@ -79,7 +102,7 @@ class Importer:
             self.finish(first, added=0)
 
     @contextmanager
-    def throttled(self) -> Iterator[None]:
+    def _throttled(self) -> Iterator[None]:
         """Delay a write until SQLite's other writers have had time to take the lock since our last one."""
         if self.store.is_sqlite:
             time.sleep(max(0, self._last_write + _PAUSE_SECONDS - time.monotonic()))
@@ -88,7 +111,7 @@ class Importer:
 
     @contextmanager
     def _batch_transaction(self) -> Iterator[sa.Connection]:
-        with self.throttled(), self.store.write() as connection:
+        with self._throttled(), self.store.write() as connection:
             began = time.monotonic()
             self._lease.confirm(connection)
             yield connection
@@ -100,16 +123,16 @@ class Importer:
 def acquire(store: Store, on_wait: Callable[[], None]) -> Iterator[Importer]:
     """Become the only importer. If another is running, call `on_wait` once and wait for it."""
     with ExitStack() as stack:
-        lease, waited = None, False
+        lease, waited, began_at = None, False, positions.latest(store)
         while lease is None:
             try:
-                lease = stack.enter_context(leases.hold(store, _LEASE))
+                lease = stack.enter_context(leases.hold(store, leases.IMPORTER))
             except Conflict:
                 if not waited:
                     on_wait()
                 waited = True
                 time.sleep(0.5)
-        importer = Importer(store, lease)
+        importer = Importer(store, lease, began_at)
         importer.clear_unfinished()
         yield importer
 
@@ -141,5 +164,6 @@ def _without_stored_events(connection: sa.Connection, rows: Rows, at: int) -> Ro
     is_sqlite = connection.dialect.name == "sqlite"
     each = "json_each(:ids)" if is_sqlite else "json_array_elements_text(:ids ::json)"
     query = f"SELECT value FROM {each} WHERE (SELECT 1 FROM {interactions.name} WHERE event_id = value) = 1"
-    stored = set(connection.scalars(sa.text(query), {"ids": json.dumps([row[at] for row in rows])}))
+    ids = json.dumps([row[at] for row in rows], ensure_ascii=False)
+    stored = set(connection.scalars(sa.text(query), {"ids": ids}))
     return [row for row in rows if row[at] not in stored]

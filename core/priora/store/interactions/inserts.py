@@ -43,4 +43,6 @@ def _postgres_copy(connection: sa.Connection, columns: Sequence[str], rows: Rows
             for row in rows:
                 copy.write_row((*row, *constants))
     except psycopg.Error as error:
-        raise sa.exc.DBAPIError(None, None, error) from error
+        if cursor.connection.closed:
+            connection.invalidate()
+        raise sa.exc.DBAPIError.instance(None, None, error, psycopg.Error) from error

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from priora import clock
+from priora.data.changes import Checkpoint
 from priora.data.interactions import Interaction
 from priora.store.database import Store, chunked
 from priora.store.interactions import positions
@@ -19,6 +20,14 @@ class Receipt(NamedTuple):
     accepted: int
     duplicates: int
     position: int
+
+
+class Commit(NamedTuple):
+    """The receipts of one commit's batches, and the log's end before and after it."""
+
+    receipts: list[Receipt]
+    before: Checkpoint
+    after: Checkpoint
 
 
 class Deleted(NamedTuple):
@@ -46,6 +55,11 @@ _FIND_EVENT_IDS = sa.select(interactions.c.event_id, positions.IN_UNFINISHED_IMP
 def append(
     store: Store, batches: Sequence[Sequence[Interaction]], received_at: int | None = None
 ) -> list[Receipt]:
+    """As `commit`, for a caller who needs only the receipts."""
+    return commit(store, batches, received_at).receipts
+
+
+def commit(store: Store, batches: Sequence[Sequence[Interaction]], received_at: int | None = None) -> Commit:
     """Store several callers' batches in one commit. A row whose event_id is already stored is a duplicate.
 
     `received_at` is the rows' time of arrival, by default now.
@@ -57,20 +71,21 @@ def append(
         new_rows: list[Interaction] = []
         accepted = []
         for batch in batches:
-            before = len(new_rows)
+            earlier = len(new_rows)
             for row in batch:
                 if row.event_id not in stored:
                     new_rows.append(row)
                     if row.event_id is not None:
                         stored.add(row.event_id)
-            accepted.append(len(new_rows) - before)
+            accepted.append(len(new_rows) - earlier)
         if new_rows:
-            last = positions.advance(connection, len(new_rows))
-            numbered = enumerate(new_rows, last - len(new_rows) + 1)
+            before, after = positions.advance_between(connection, len(new_rows))
+            numbered = enumerate(new_rows, before.position + 1)
             insert_many(connection, _COLUMNS, [(position, *row, now) for position, row in numbered])
         else:
-            last = positions.current(connection)
-    return [Receipt(count, len(batch) - count, last) for count, batch in zip(accepted, batches, strict=True)]
+            before = after = positions.checkpoint(connection)
+    counts = zip(accepted, map(len, batches), strict=True)
+    return Commit([Receipt(count, size - count, after.position) for count, size in counts], before, after)
 
 
 def find(
@@ -113,23 +128,34 @@ def delete(
     with store.write() as connection:
         positions.lock(connection)
         deletion = interactions.delete().where(*matching).returning(*interactions.c["user_id", "item_id"])
-        removed = connection.execute(deletion).all()
+        with store.slow(connection):
+            removed = connection.execute(deletion).all()
         if not removed:
             return Deleted(0, positions.current(connection))
         pairs = sorted(set(map(tuple, removed)))
         last = positions.advance(connection, len(pairs))
-        numbered = enumerate(pairs, last - len(pairs) + 1)
-        markers = [{"position": at, "user_id": user, "item_id": item} for at, (user, item) in numbered]
-        connection.execute(deletions.insert(), markers)
+        for some in chunked(list(enumerate(pairs, last - len(pairs) + 1))):
+            markers = [{"position": at, "user_id": user, "item_id": item} for at, (user, item) in some]
+            connection.execute(deletions.insert(), markers)
     return Deleted(len(removed), last)
 
 
-def purge(connection: sa.Connection, *, user_id: str | None = None, item_id: str | None = None) -> Deleted:
+def purge(
+    store: Store, connection: sa.Connection, *, user_id: str | None = None, item_id: str | None = None
+) -> Deleted:
     """Delete every interaction of a user or an item, and tell readers to drop its trained factors."""
     position = positions.advance(connection)
-    removed = connection.execute(interactions.delete().where(*_matching(user_id, item_id, None)))
+    with store.slow(connection):
+        removed = connection.execute(interactions.delete().where(*_matching(user_id, item_id, None)))
     connection.execute(deletions.insert().values(position=position, user_id=user_id, item_id=item_id))
     return Deleted(removed.rowcount, position)
+
+
+def purged_after(position: int, column: str) -> sa.Select[str]:
+    """A query of the users (`user_id`) or the items (`item_id`) that were purged after a position."""
+    is_purge = deletions.c.user_id.is_(None) | deletions.c.item_id.is_(None)
+    named = deletions.c[column]
+    return sa.select(named).where(deletions.c.position > position, is_purge, named.is_not(None))
 
 
 def _matching(user_id: str | None, item_id: str | None, event_id: str | None) -> list[sa.ColumnElement[bool]]:

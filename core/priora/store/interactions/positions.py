@@ -2,17 +2,37 @@
 
 Positions come from a counter row inside each write transaction. Its lock makes writers commit in the order
 of their positions, which a sequence would not, so a reader that has seen a position has seen all before it.
+
+After a restore or a failover, positions are given out again. So each commit also adds a random number to the
+log's fingerprint, and a reader checks that the log still has the one that it saw at its position.
 """
+
+import secrets
 
 import sqlalchemy as sa
 
+from priora.data.changes import Checkpoint
+from priora.errors import Conflict
 from priora.store.database import Store
-from priora.store.tables import counter, imports, interactions
+from priora.store.tables import commits, counter, imports, interactions
 
+_FINGERPRINTS = 2**52  # JSON holds them exactly
 _LAST = counter.c.position + sa.bindparam("count")
 _RESERVE = counter.update().values(position=_LAST).returning(counter.c.position)
-_ADVANCE = _RESERVE.values(visible=_LAST)
-_CURRENT = sa.select(counter.c.visible)
+_FINGERPRINT = (counter.c.fingerprint + sa.bindparam("step")) % sa.literal_column(str(_FINGERPRINTS))
+_LAST_COMMIT = sa.select(sa.func.max(commits.c.position)).scalar_subquery()
+_ADVANCE = _RESERVE.values(visible=_LAST, fingerprint=_FINGERPRINT).returning(
+    counter.c.fingerprint, _LAST_COMMIT
+)
+_RECORD = commits.insert()
+_CURRENT = sa.select(*counter.c["visible", "fingerprint"])
+_NEWEST_UP_TO = (
+    sa.select(commits).where(commits.c.position <= sa.bindparam("at")).order_by(commits.c.position.desc())
+).limit(1)
+
+
+class LogRewound(Conflict):
+    """The log is not the one that a reader has seen: the database has gone back to an earlier state."""
 
 
 def _within_import(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
@@ -37,7 +57,17 @@ def lock(connection: sa.Connection) -> None:
 
 def advance(connection: sa.Connection, count: int = 1) -> int:
     """Take positions for changes that this transaction makes visible, and return the last."""
-    return int(connection.execute(_ADVANCE, {"count": count}).scalar_one())
+    return advance_between(connection, count)[1].position
+
+
+def advance_between(connection: sa.Connection, count: int) -> tuple[Checkpoint, Checkpoint]:
+    """As `advance`, but return the checkpoints just before these positions and at their end."""
+    step = secrets.randbelow(_FINGERPRINTS)
+    last, fingerprint, last_commit = connection.execute(_ADVANCE, {"count": count, "step": step}).one()
+    if (last_commit or 0) > last - count:  # the counter was restored without this table
+        connection.execute(commits.delete().where(commits.c.position > last - count))
+    connection.execute(_RECORD, {"position": last, "fingerprint": fingerprint})
+    return Checkpoint(last - count, (fingerprint - step) % _FINGERPRINTS), Checkpoint(last, fingerprint)
 
 
 def reserve(connection: sa.Connection, count: int) -> int:
@@ -47,7 +77,27 @@ def reserve(connection: sa.Connection, count: int) -> int:
 
 def current(connection: sa.Connection) -> int:
     """The position of the latest visible change."""
-    return int(connection.execute(_CURRENT).scalar_one())
+    return checkpoint(connection).position
+
+
+def checkpoint(connection: sa.Connection, after: Checkpoint | None = None) -> Checkpoint:
+    """The end of the visible log. Raises `LogRewound` unless the log leads there through `after`."""
+    end = Checkpoint(*connection.execute(_CURRENT).one())
+    if after is None or after == end or (after.fingerprint is None and after.position <= end.position):
+        return end
+    commit = connection.execute(_NEWEST_UP_TO, {"at": after.position}).first()
+    if after.position >= end.position or after.fingerprint != (commit.fingerprint if commit else 0):
+        raise LogRewound(
+            f"the log no longer holds what was read up to position {after.position:,};"
+            " the database has gone back to an earlier state, or has been replaced"
+        )
+    return end
+
+
+def forget_before(connection: sa.Connection, position: int) -> None:
+    """Drop the fingerprints that only a reader at an earlier position would ask for."""
+    if commit := connection.execute(_NEWEST_UP_TO, {"at": position}).first():
+        connection.execute(commits.delete().where(commits.c.position < commit.position))
 
 
 def latest(store: Store) -> int:

@@ -11,9 +11,11 @@ from priora import clock
 from priora.artifacts.artifact import Artifact
 from priora.config.settings import MODEL_NAME_PATTERN
 from priora.errors import Conflict, InvalidInput, NotFound
+from priora.store import key_values, leases, tables
 from priora.store.database import Store, insert
+from priora.store.interactions import positions
 from priora.store.leases import Lease
-from priora.store.models import runs
+from priora.store.models import discarded, runs
 from priora.store.tables import deletions, models, versions
 
 _IS_LIVE = (models.c.name == versions.c.model) & (models.c.live_version == versions.c.version)
@@ -54,6 +56,10 @@ def check_name(name: str) -> str:
     if not re.fullmatch(MODEL_NAME_PATTERN, name):
         raise InvalidInput(f"{name!r} is no model name: use up to 64 letters, digits, '.', '_' and '-'")
     return name
+
+
+def no_such_model(name: str) -> NotFound:
+    return NotFound(f"there is no model {name!r}; `priora train --model NAME` creates one")
 
 
 def all_models(store: Store) -> list[Model]:
@@ -109,6 +115,7 @@ def publish(
     """Save and register a run's model, and end the run. It goes live if it passed and nothing is pinned."""
     store.files.save(run.directory, model)
     with store.write() as connection:
+        positions.checkpoint(connection, model.checkpoint)  # it must be a model of this log
         lease.confirm(connection)
         named, now = _model_or_new(connection, run.model), clock.now()
         goes_live = passed and not named.pinned
@@ -127,11 +134,18 @@ def publish(
         )
         connection.execute(versions.insert().values(asdict(version)))
         live_version = version.version if goes_live else named.live_version
-        _update(connection, run.model, last_version=version.version, live_version=live_version)
+        algorithm = model.algorithm if passed else named.algorithm  # for later runs
+        _update(
+            connection,
+            run.model,
+            last_version=version.version,
+            live_version=live_version,
+            algorithm=algorithm,
+        )
         status: runs.Status = "published" if goes_live else "held" if passed else "refused"
         cause = None if passed else " ".join(reasons)
         outcome = {"cause": cause, "version": version.version, "position": model.position}
-        if not runs.finish(connection, run.run_id, status, **outcome):
+        if not runs.finish(connection, run, status, **outcome):
             raise Conflict(f"run {run.run_id} was ended before it could publish")
     return version
 
@@ -163,21 +177,62 @@ def release(store: Store, name: str) -> None:
 def prune(store: Store, name: str, keep: int) -> list[int]:
     """Keep this many versions, at least the live one, and return the numbers of those deleted.
 
-    The one that a rollback would choose is kept next, then the newest.
+    The one that a rollback would choose is kept next, then the newest. If files cannot be deleted, this
+    raises `ModelStoreUnavailable`, and the next call tries them again.
     """
     with store.write() as connection:
         live = _model(connection, name, lock=True).live_version
         stored = _versions(connection, name)
         fallback = _predecessor(stored, live or 0)
         pruned = sorted(stored, key=lambda v: (v.version != live, v is not fallback))[max(keep, 1) :]
-        for version in pruned:
-            # Files first: if this is interrupted, the rows still say what is left to delete.
-            store.files.remove(version.directory)
-            connection.execute(versions.delete().filter_by(model=name, version=version.version))
-        # A deletion is needed only while a version from before it could be served.
-        oldest = sa.select(sa.func.min(versions.c.position)).scalar_subquery()
-        connection.execute(deletions.delete().where(deletions.c.position <= oldest))
+        _discard(connection, pruned)
+    _clean_up(store)
     return sorted(version.version for version in pruned)
+
+
+def delete(store: Store, name: str) -> list[int]:
+    """Delete a model with its versions, runs and searches, and return the numbers of the versions.
+
+    A run in progress finds that it has ended. Files that cannot be deleted are treated as by `prune`.
+    """
+    with store.write() as connection:
+        is_stored = connection.execute(models.select().filter_by(name=name).with_for_update()).first()
+        ended = tables.runs.delete().filter_by(model=name).returning(*tables.runs.c["status", "directory"])
+        history = connection.execute(ended).all()
+        if not is_stored and not history:
+            raise NotFound(f"there is no model {name!r}")
+        discarded.add(connection, (run.directory for run in history if run.status == "running"))
+        _discard(connection, stored := _versions(connection, name))
+        connection.execute(models.delete().filter_by(name=name))
+        connection.execute(tables.key_values.delete().filter_by(name=key_values.search_key(name)))
+    _clean_up(store)
+    return sorted(version.version for version in stored)
+
+
+def needed_directories(store: Store) -> set[str]:
+    """The directories of every version, and of every run that may yet give one."""
+    unfinished = sa.select(tables.runs.c.directory).where(tables.runs.c.status.in_(runs.UNFINISHED))
+    with store.read() as connection:
+        return set(connection.scalars(sa.select(versions.c.directory).union(unfinished)))
+
+
+def _discard(connection: sa.Connection, unwanted: Sequence[Version]) -> None:
+    discarded.add(connection, (version.directory for version in unwanted))
+    for version in unwanted:
+        connection.execute(versions.delete().filter_by(model=version.model, version=version.version))
+
+
+def _clean_up(store: Store) -> None:
+    """Drop the discarded files, and what the log keeps only for readers from before the oldest version."""
+    if not leases.is_held(store, leases.IMPORTER):  # an import needs the erasures since it began
+        with store.write() as connection, store.slow(connection):
+            oldest = connection.scalar(sa.select(sa.func.min(versions.c.position)))
+            if oldest is None:  # a first run may be under way, on any part of the log
+                is_training = connection.execute(tables.runs.select().filter_by(status="running")).first()
+                oldest = 0 if is_training else positions.current(connection)
+            connection.execute(deletions.delete().where(deletions.c.position <= oldest))
+            positions.forget_before(connection, oldest)
+    discarded.delete_files(store)
 
 
 def _make_live(store: Store, version: Version, pinned: bool) -> Version:
@@ -189,6 +244,8 @@ def _make_live(store: Store, version: Version, pinned: bool) -> Version:
         if row is None:
             raise NotFound(f"version {version.version} of model {version.model!r} has just been pruned")
         _update(connection, version.model, live_version=version.version, pinned=pinned)
+        if not version.passed:  # later runs have kept to the algorithm that it was refused beside
+            _update(connection, version.model, algorithm=version.algorithm)
     return Version(**row._asdict())
 
 
@@ -205,7 +262,7 @@ def _model(connection: sa.Connection, name: str, lock: bool = False) -> Model:
     query = models.select().where(models.c.name == name)
     row = connection.execute(query.with_for_update() if lock else query).first()
     if row is None:
-        raise NotFound(f"there is no model {name!r}; `priora train --model NAME` creates one")
+        raise no_such_model(name)
     return Model(**row._asdict())
 
 

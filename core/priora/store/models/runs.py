@@ -1,5 +1,6 @@
 """The history of training runs, and the queue of requested ones."""
 
+import json
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,15 +10,19 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from priora import clock
-from priora.errors import Conflict, NotFound, PrioraError
+from priora.data.anomalies import Anomaly
+from priora.errors import Conflict, NotFound, PrioraError, TrainingFailed
 from priora.store.database import Store
+from priora.store.interactions import log, positions
 from priora.store.leases import Lease
+from priora.store.models import discarded
 from priora.store.tables import runs
 
 Trigger = Literal["command", "request", "schedule", "interactions"]
 # "held" passed the gate but was kept back by a rollback.
 Status = Literal["queued", "running", "published", "held", "refused", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
+_GONE = "its model was deleted, or the database has gone back to an earlier state"
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,12 @@ class TrainingRun:
     requested_at: int
     started_at: int | None
     finished_at: int | None
+    anomalies: Sequence[Sequence[Any]] | None = None  # each is an `Anomaly`'s fields; None before the check
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the check of its data found, in sentences."""
+        return [str(Anomaly(*fields)) for fields in self.anomalies or ()]
 
 
 def request(store: Store, model: str, trigger: Trigger) -> TrainingRun:
@@ -58,35 +69,59 @@ def start(store: Store, lease: Lease, model: str, run_id: int | None = None) -> 
     return TrainingRun(**row._asdict())
 
 
-def report_progress(store: Store, run_id: int, stage: str, progress: float | None) -> None:
-    """Record the stage and progress of a run that is still running."""
+def report_progress(store: Store, run: TrainingRun, stage: str, progress: float | None) -> None:
+    """Record the stage and progress of a run. Raises `TrainingFailed` if it has been ended from outside."""
     with store.write() as connection:
-        running = runs.update().where(runs.c.run_id == run_id, runs.c.status == "running")
-        connection.execute(running.values(stage=stage, progress=progress))
+        running = runs.update().where(_is(run), runs.c.status == "running")
+        if not connection.execute(running.values(stage=stage, progress=progress)).rowcount:
+            cause = connection.scalar(sa.select(runs.c.cause).where(_is(run))) or _GONE
+            raise TrainingFailed(f"run {run.run_id} was ended from outside: {cause}")
 
 
-def fail(store: Store, run_id: int, cause: str, status: Literal["failed", "cancelled"] = "failed") -> None:
+def report_anomalies(store: Store, run: TrainingRun, anomalies: Sequence[Anomaly], position: int) -> None:
+    """Record what the check of the log up to `position` found, without the users erased since."""
+    with store.write() as connection:
+        positions.lock(connection)
+        erased = set(connection.scalars(log.purged_after(position, "user_id")))
+        connection.execute(runs.update().where(_is(run)).values(anomalies=_without(erased, anomalies)))
+
+
+def forget_user(connection: sa.Connection, user_id: str) -> None:
+    """Remove a user's ID from the anomalies of every run."""
+    names_user = sa.cast(runs.c.anomalies, sa.Text).contains(json.dumps(user_id), autoescape=True)
+    for run_id, anomalies in connection.execute(
+        sa.select(*runs.c["run_id", "anomalies"]).where(names_user)
+    ).all():
+        scrubbed = runs.update().values(anomalies=_without({user_id}, anomalies))
+        connection.execute(scrubbed.where(runs.c.run_id == run_id))
+
+
+def fail(
+    store: Store, run: TrainingRun, cause: str, status: Literal["failed", "cancelled"] = "failed"
+) -> None:
     """End a run that gave no version, and remove its files. A run that has a version keeps its outcome."""
     with store.write() as connection:
-        finish(connection, run_id, status, cause=cause)
-    run = get(store, run_id)
-    if run.version is None:
-        with suppress(PrioraError):  # an object store that is down must not hide why the run failed
-            store.files.remove(run.directory)
+        finish(connection, run, status, cause=cause)
+        if connection.scalar(sa.select(runs.c.version).where(_is(run))) is None:
+            discarded.add(connection, [run.directory])
+    with suppress(PrioraError):  # an object store that is down must not hide why the run failed
+        discarded.delete_files(store)
 
 
 def fail_abandoned(store: Store, lease: Lease) -> None:
     """Fail every run marked as running. The caller holds the lease, so their trainers are gone."""
     with store.write() as connection:
         lease.confirm(connection)
-        abandoned = connection.scalars(sa.select(runs.c.run_id).where(runs.c.status == "running")).all()
-    for run_id in abandoned:
-        fail(store, run_id, "its trainer was killed, or stalled until its lease expired")
+        abandoned = connection.execute(runs.select().where(runs.c.status == "running")).all()
+    for row in abandoned:
+        fail(
+            store, TrainingRun(**row._asdict()), "its trainer was killed, or stalled until its lease expired"
+        )
 
 
-def finish(connection: sa.Connection, run_id: int, status: Status, **outcome: Any) -> bool:
+def finish(connection: sa.Connection, run: TrainingRun, status: Status, **outcome: Any) -> bool:
     """Record a run's outcome. Return False if it already has one."""
-    unfinished = runs.update().where(runs.c.run_id == run_id, runs.c.status.in_(UNFINISHED))
+    unfinished = runs.update().where(_is(run), runs.c.status.in_(UNFINISHED))
     ended = unfinished.values(status=status, stage=None, progress=None, finished_at=clock.now(), **outcome)
     return bool(connection.execute(ended).rowcount)
 
@@ -97,6 +132,14 @@ def get(store: Store, run_id: int) -> TrainingRun:
     if row is None:
         raise NotFound(f"there is no training run {run_id}")
     return TrainingRun(**row._asdict())
+
+
+def latest_of_each_model(store: Store, statuses: Sequence[Status]) -> list[TrainingRun]:
+    """Each model's newest run with one of these statuses, in the order of the models' names."""
+    newest = sa.select(sa.func.max(runs.c.run_id)).where(runs.c.status.in_(statuses)).group_by(runs.c.model)
+    with store.read() as connection:
+        found = connection.execute(runs.select().where(runs.c.run_id.in_(newest)).order_by(runs.c.model))
+        return [TrainingRun(**row._asdict()) for row in found]
 
 
 def recent(
@@ -110,6 +153,15 @@ def recent(
         query = query.where(runs.c.status.in_(statuses))
     with store.read() as connection:
         return [TrainingRun(**row._asdict()) for row in connection.execute(query)]
+
+
+def _is(run: TrainingRun) -> sa.ColumnElement[bool]:
+    """The condition for a run's row. After a restore, its number alone may be another run's."""
+    return (runs.c.run_id == run.run_id) & (runs.c.directory == run.directory)
+
+
+def _without(user_ids: set[str], anomalies: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
+    return [[message, [id_ for id_ in named if id_ not in user_ids]] for message, named in anomalies]
 
 
 def _add(connection: sa.Connection, model: str, trigger: Trigger) -> TrainingRun:

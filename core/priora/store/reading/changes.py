@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from priora.clock import NO_TIME
 from priora.data.catalogue import Item, User
-from priora.data.changes import Changes, Deletion
+from priora.data.changes import Changes, Checkpoint, Deletion
 from priora.store import catalogue
 from priora.store.database import Store
 from priora.store.interactions import positions
@@ -26,27 +26,34 @@ _ROWS = sa.select(*interactions.c["user_id", "item_id"], _EVENT, interactions.c.
 _IN_RANGE = _POSITION.between(sa.bindparam("first"), sa.bindparam("last"))
 _AFTER: sa.BindParameter[int] = sa.bindparam("after")
 _DELETIONS = sa.select(deletions).where(deletions.c.position > _AFTER).order_by(deletions.c.position)
-_DELETED_PAIRS = sa.select(*deletions.c["user_id", "item_id"]).where(deletions.c.position > _AFTER)
-_PAIR = sa.tuple_(*interactions.c["user_id", "item_id"])
+_DELETED_USERS = sa.select(deletions.c.user_id).where(deletions.c.position > _AFTER)
+_DELETED_PAIRS = _DELETED_USERS.with_only_columns(deletions.c.user_id + "\t" + deletions.c.item_id)
+# One text, so that the database looks each user's rows up once, and not once for each deleted pair.
+_PAIR = interactions.c.user_id + "\t" + interactions.c.item_id
 # The remaining rows of pairs with a deletion. The reader drops the whole pair, so it needs these again.
-_SURVIVES = _PAIR.in_(_DELETED_PAIRS) & positions.visible_by(_AFTER)
+_SURVIVES = (
+    interactions.c.user_id.in_(_DELETED_USERS) & _PAIR.in_(_DELETED_PAIRS) & positions.visible_by(_AFTER)
+)
 _rows_where = cache(_ROWS.order_by(_POSITION).where)
 
 
-def read_changes(store: Store, after: int) -> Changes | None:
-    """What has happened since a position, or None if nothing has."""
+def read_changes(store: Store, after: Checkpoint) -> Changes | None:
+    """What has happened since a checkpoint, or None if nothing has. Raises `LogRewound`."""
     with store.read() as connection:
-        position = positions.current(connection)
-        return _read(connection, position, after, after) if position > after else None
+        end = positions.checkpoint(connection, after)
+        if end == after:
+            return None
+        with store.slow(connection, end.position - after.position >= _BULK_ROWS):
+            return _read(connection, end, after.position, after.position)
 
 
-def read_with_catalogue(store: Store, after: int) -> Changes:
-    """The changes since a position, even if there are none, with every item and user."""
-    with store.read() as connection:
-        return _read(connection, positions.current(connection), after, 0)
+def read_with_catalogue(store: Store, after: Checkpoint) -> Changes:
+    """As `read_changes`, even if there are none, with every item and user."""
+    with store.read() as connection, store.slow(connection):
+        return _read(connection, positions.checkpoint(connection, after), after.position, 0)
 
 
-def _read(connection: sa.Connection, position: int, after: int, catalogue_after: int) -> Changes:
+def _read(connection: sa.Connection, end: Checkpoint, after: int, catalogue_after: int) -> Changes:
     deleted = [Deletion(*row) for row in connection.execute(_DELETIONS, {"after": after})] if after else []
     blocks, capacity = [], 0
     if any(deletion.user_id and deletion.item_id for deletion in deleted):
@@ -58,7 +65,7 @@ def _read(connection: sa.Connection, position: int, after: int, catalogue_after:
         for start in range(first, last + 1, _POSITIONS_PER_BLOCK):
             stop = min(last, start + _POSITIONS_PER_BLOCK - 1)
             blocks.append(Block(_IN_RANGE, {"first": start, "last": stop}, arrival))
-    columns = ColumnArrays(capacity, position)
+    columns = ColumnArrays(capacity, end.position)
     if capacity < _BULK_ROWS:
         _read_rows(connection, blocks, columns)
     else:
@@ -67,7 +74,7 @@ def _read(connection: sa.Connection, position: int, after: int, catalogue_after:
         read_blocks(connection, blocks, columns)
     items = catalogue.changed_after(connection, Item, catalogue_after)
     users = catalogue.changed_after(connection, User, catalogue_after)
-    return Changes(position, deleted, *columns.finish(), items, users)
+    return Changes(end.position, deleted, *columns.finish(), items, users, end.fingerprint)
 
 
 def _read_rows(connection: sa.Connection, blocks: Sequence[Block], columns: ColumnArrays) -> None:

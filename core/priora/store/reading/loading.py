@@ -34,11 +34,15 @@ def load_live(store: Store, settings: Settings, name: str) -> ServingModel:
 
 def require_model(store: Store, settings: Settings, name: str) -> None:
     """Raise `NotFound` unless the model is the default, is configured or has been registered."""
-    if name != DEFAULT_MODEL and name not in settings.models:
-        registry.get_model(store, name)
+    if not model_exists(store, settings, name):
+        raise registry.no_such_model(name)
+
+
+def model_exists(store: Store, settings: Settings, name: str) -> bool:
+    return name == DEFAULT_MODEL or name in settings.models or registry.find_model(store, name) is not None
 
 
 def catch_up(store: Store, model: ServingModel) -> None:
-    """Apply to the model whatever has been written since its position."""
-    if changes := read_changes(store, model.position):
+    """Apply to the model whatever has been written since its position. Raises `LogRewound`."""
+    if changes := read_changes(store, model.checkpoint):
         model.apply(changes)

@@ -7,11 +7,13 @@ import numpy as np
 
 from priora.artifacts.artifact import Artifact
 from priora.data.arrays import Ints, Mask, grouping_order
-from priora.data.changes import Changes, Deletion
+from priora.data.changes import Changes, Checkpoint, Deletion
 from priora.data.interactions import Events, History, Snapshot, Tags
 from priora.data.vocabulary import Vocabulary
 from priora.errors import BrokenModel
 from priora.store.database import Store
+from priora.store.interactions import positions
+from priora.store.interactions.positions import LogRewound
 from priora.store.models import registry
 from priora.store.reading.changes import read_with_catalogue
 
@@ -20,10 +22,16 @@ TIMES_CAPPED = "times_capped"
 
 
 def load_live_artifact(store: Store, model_name: str) -> Artifact | None:
-    """The live version's artifact, or None if there is none or its files are damaged."""
+    """The live version's artifact, or None if there is none, its files are damaged or its log is gone.
+
+    A model store that cannot be reached is an error, or the gate would have nothing to compare with.
+    """
     if live := registry.live_directories(store).get(model_name):
-        with suppress(BrokenModel):
-            return store.files.load(live[1])
+        with suppress(BrokenModel, LogRewound):
+            artifact = store.files.load(live[1])
+            with store.read() as connection:
+                positions.checkpoint(connection, artifact.checkpoint)
+            return artifact
     return None
 
 
@@ -31,7 +39,7 @@ def read_snapshot(store: Store, since: Artifact | None = None) -> Snapshot:
     """All interactions and tags. Those in the history of `since` are reused, and arrive at its position."""
     if since and not since.metrics.get(TIMES_CAPPED):
         since = None  # its times are as they were sent, and only the log knows when each arrived
-    changes = read_with_catalogue(store, since.position if since else 0)
+    changes = read_with_catalogue(store, since.checkpoint if since else Checkpoint(0))
     if since is None:
         users, items = Vocabulary.of(changes.user_ids), Vocabulary.of(changes.item_ids)
         events, arrival = changes.events, changes.arrival
@@ -45,7 +53,9 @@ def read_snapshot(store: Store, since: Artifact | None = None) -> Snapshot:
         column[:] = column[order]
     user_tags = _tags(users, {user.user_id: user.tags for user in changes.users})
     item_tags = _tags(items, {item.item_id: item.tags for item in changes.items})
-    return Snapshot(users, items, events, user_tags, item_tags, changes.position, arrival)
+    return Snapshot(
+        users, items, events, user_tags, item_tags, changes.position, arrival, changes.fingerprint
+    )
 
 
 def _tags(ids: Vocabulary, tags_by_id: dict[str, Sequence[str]]) -> Tags:
@@ -69,10 +79,13 @@ def _deleted(history: History, deletions: Sequence[Deletion]) -> Mask:
     events = history.events
     deleted_items = history.items.rows(d.item_id for d in deletions if d.item_id and not d.user_id)
     deleted = np.isin(events.item_index, deleted_items)
+    by_user: dict[str | None, list[str]] = {}
     for _, user_id, item_id in deletions:
+        by_user.setdefault(user_id, []).append(item_id or "")
+    for user_id, item_ids in by_user.items():
         if user_id and (user := history.users.row(user_id)) is not None:
             rows = slice(history.indptr[user], history.indptr[user + 1])
-            deleted[rows] |= item_id is None or events.item_index[rows] == history.items.rows([item_id])
+            deleted[rows] |= "" in item_ids or np.isin(events.item_index[rows], history.items.rows(item_ids))
     return deleted
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from priora.clock import NO_TIME
 from priora.data.catalogue import Item, User
+from priora.data.changes import Checkpoint
 from priora.data.interactions import History, Interaction
 from priora.store import catalogue
 from priora.store.interactions import log, positions
@@ -120,19 +121,19 @@ def test_a_reader_sees_both_a_slow_writer_and_a_fast_one(store):
         began.wait()
         fast = pool.submit(log.append, store, [[Interaction("fast", "a")]])
         while not fast.done() or position < fast.result()[0].position:
-            if changes := read_changes(store, position):
+            if changes := read_changes(store, Checkpoint(position)):
                 seen, position = seen + changes.user_ids, changes.position
     assert seen == ["slow", "fast"]
 
 
 def test_an_import_is_invisible_until_whole_and_then_arrives_once(store, each_reader):
     begin_import(store, [Interaction("imported", "a")])
-    assert read_changes(store, 0) is None
+    assert read_changes(store, Checkpoint(0, 0)) is None
     log.append(store, [[Interaction("posted", "a")]])
-    before = read_changes(store, 0)
+    before = read_changes(store, Checkpoint(0))
     assert before.user_ids == [row.user_id for row in stored(store)] == ["posted"]
     finish_import(store)
-    assert read_changes(store, before.position).user_ids == ["imported"]
+    assert read_changes(store, Checkpoint(before.position)).user_ids == ["imported"]
     assert log.count_since(store, before.position, 10) == 1
     assert read_snapshot(store).arrival.tolist() == [3, 2]
 
@@ -174,7 +175,7 @@ def test_a_copy_that_follows_the_changes_equals_the_store(store, each_reader, se
                         ]
                     ],
                 )
-        if random.random() < 0.4 and (changes := read_changes(store, position)):
+        if random.random() < 0.4 and (changes := read_changes(store, Checkpoint(position))):
             for _, gone_user, gone_item in changes.deletions:
                 copy = [(u, i) for u, i in copy if gone_user not in (None, u) or gone_item not in (None, i)]
             copy, position = copy + pairs_in(changes), changes.position

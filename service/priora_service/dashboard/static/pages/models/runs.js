@@ -69,6 +69,7 @@ const row = (run) => html`
       <${Badge} tone=${TONES[run.status]}>${capitalised(run.status)}<//>
       ${run.version && html`<a class="beside" href=${changed({ version: run.version })}>v${run.version}</a>`}
       ${run.cause && html`<span class="note below cause"><${Prose} text=${capitalised(run.cause)} /></span>`}
+      ${run.warnings.map((text) => html`<span class="note below cause"><${Prose} text=${text} /></span>`)}
     </td>
   </tr>
 `;

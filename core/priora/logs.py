@@ -23,11 +23,12 @@ class JsonFormatter(logging.Formatter):
 
 
 def configuration(level: str) -> dict[str, Any]:
+    """For `logging.config.dictConfig`. `level` applies to Priora's own messages."""
     return {
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"json": {"()": JsonFormatter}},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
         "root": {"handlers": ["stderr"], "level": "WARNING"},
-        "loggers": {"priora_service": {"level": level}},
+        "loggers": {name: {"level": level} for name in ("priora_service", "priora_trainer")},
     }

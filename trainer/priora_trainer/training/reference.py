@@ -1,0 +1,77 @@
+"""What the gate compares a candidate with, where the live model itself has seen the held-out data."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from priora.artifacts.artifact import Artifact
+from priora.data.arrays import Mask
+from priora.data.interactions import Snapshot, Tags
+from priora.errors import TrainingFailed
+from priora.scoring.factor_model import FactorModel
+from priora_trainer.algorithms import find
+from priora_trainer.dataset import Dataset
+from priora_trainer.evaluation.baseline import baseline
+from priora_trainer.evaluation.measure import Lift
+from priora_trainer.training.fitting import fit
+from priora_trainer.training.spec import TrainingSpec
+from priora_trainer.training.validation import OnProgress, lift_on, validation_split
+
+GATE = "gate"
+"""The key, in a version's metrics, of what the next run's gate needs. `gate_record` makes it."""
+
+
+def gate_record(is_judged: bool, lift: Lift | None) -> dict[str, Any]:
+    return {"judged": is_judged, "lead": lift and asdict(lift)}
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The live version as a recipe: its algorithm, settings and rules, to be fitted again on a split."""
+
+    live: Artifact
+    spec: TrainingSpec  # the candidate's
+    threads: int | None
+    on_progress: OnProgress
+
+    @property
+    def was_judged(self) -> bool:
+        """Whether the live version was validated, or continued from one that was."""
+        metrics = self.live.metrics
+        return bool(
+            metrics.get(GATE, {}).get("judged", metrics.get("evaluation") or metrics.get("warm_start"))
+        )
+
+    @property
+    def recorded_lift(self) -> Lift | None:
+        """The live version's lift over the baseline, if it was measured as the candidate's is."""
+        recorded = self.live.metrics.get(GATE, {}).get("lead")
+        return Lift(**recorded) if recorded and self.spec.rules.is_like(self.live.rules) else None
+
+    @cached_property
+    def lift(self) -> Lift | None:
+        """That lift, measured now on the live version's own data if need be. None if there is too little."""
+        if self.recorded_lift:
+            return self.recorded_lift
+        history, target = self.live.history, self.live.model.target
+        tags = Tags.none(len(history.users)), Tags.none(len(history.items))
+        snapshot = Snapshot(history.users, history.items, history.events, *tags)
+        split = validation_split(snapshot, self.spec.rules, target)
+        if (
+            not (held_out := split.known()).is_enough
+            or (model := self.fitted(snapshot, split.is_test)) is None
+        ):
+            return None
+        return lift_on(held_out, model, baseline(split.train, target))
+
+    def fitted(self, snapshot: Snapshot, without: Mask) -> FactorModel | None:
+        """The recipe's model of a snapshot, less some events. None if it gives none."""
+        live = self.live
+        rules = replace(live.rules, as_of=self.spec.rules.as_of or live.rules.as_of)
+        settings = {**live.config, **({"epochs": n} if (n := live.metrics.get("cold_epochs")) else {})}
+        dataset = Dataset.of(snapshot, rules, live.model.target, without)
+        on_epoch = partial(self.on_progress, "fitting the live version's settings")
+        try:
+            return fit(find(live.algorithm), dataset, settings, threads=self.threads, on_epoch=on_epoch).model
+        except TrainingFailed:
+            return None
