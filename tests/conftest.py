@@ -1,6 +1,6 @@
 import os
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -42,17 +42,25 @@ def mysql_url():
     return setting_or_skip("PRIORA_TEST_MYSQL", "a MySQL or MariaDB server")
 
 
-@pytest.fixture
-def postgres_url():
-    """The URL of a new, empty database."""
+@contextmanager
+def new_postgres_database(options=""):
     server = sa.make_url(setting_or_skip("PRIORA_TEST_POSTGRES", "a PostgreSQL server"))
     name = f"priora_test_{uuid.uuid4().hex}"
     engine = sa.create_engine(server.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT")
     with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-        yield server.set(database=name).render_as_string(hide_password=False)
-        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+        connection.exec_driver_sql(f"CREATE DATABASE {name} {options}")
+        try:
+            yield server.set(database=name).render_as_string(hide_password=False)
+        finally:
+            connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
     engine.dispose()
+
+
+@pytest.fixture
+def postgres_url():
+    """The URL of a new, empty database."""
+    with new_postgres_database() as url:
+        yield url
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

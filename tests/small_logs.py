@@ -38,5 +38,30 @@ def trend() -> list[Interaction]:
     return old + [_click(f"n{user}", "new-hit", now - 3_600 * SECOND) for user in range(3)]
 
 
+def noise() -> list[Interaction]:
+    """Ten more clicks by each user of `base`, on any items."""
+    rng = random.Random(1)
+    return [
+        _click(f"u{user}", f"{rng.choice(GROUPS)}{rng.randrange(15)}", START + day * DAY)
+        for user in range(120)
+        for day in range(15, 25)
+    ]
+
+
+def later(event: str) -> list[Interaction]:
+    """Three such events by each user of `base`, after all their clicks, on another group's items."""
+    return [
+        Interaction(
+            f"u{user}",
+            f"{GROUPS[(user + 1) % 4]}{(user + step) % 15}",
+            event,
+            None,
+            START + 30 * DAY + step * SECOND,
+        )
+        for user in range(120)
+        for step in range(3)
+    ]
+
+
 def _click(user_id: str, item_id: str, timestamp: int) -> Interaction:
     return Interaction(user_id, item_id, "click", None, timestamp)

@@ -2,8 +2,10 @@
 
 import json
 import re
+import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -40,7 +42,11 @@ def test_the_containers_commands_take_posts_to_a_trained_model(deployment, postg
     deployment.run(*services["migrate"]["command"])
     deployment.start(*services["service"]["command"])
     _, *probe = json.loads(re.search(r'CMD (\["python".*)', dockerfile)[1].replace("8000", str(port)))
-    wait_for(lambda: subprocess.run([sys.executable, *probe], capture_output=True).returncode == 0, pause=0.5)
+    with socket.socket() as dead_proxy:
+        dead_proxy.bind(("127.0.0.1", 0))
+        proxied = {"http_proxy": f"http://127.0.0.1:{dead_proxy.getsockname()[1]}"}
+        check_health = partial(subprocess.run, [sys.executable, *probe], env=proxied, capture_output=True)
+        wait_for(lambda: check_health().returncode == 0, pause=0.5)
 
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
         clicks = [{"user_id": user, "item_id": (user + n) % 9} for user in range(20) for n in range(3)]

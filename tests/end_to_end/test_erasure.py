@@ -36,6 +36,8 @@ def test_an_erased_user_leaves_every_answer_at_once_and_the_files_with_the_last_
 
     server.delete("/v1/users", params={"user_id": ERASED}).raise_for_status()
     assert not in_answers()
+    exported = each_deployment.run("export-factors", "-", "--users").stdout
+    assert "u59," in exported and ERASED not in exported
     each_deployment.run(*TRAIN)
     wait_for(lambda: recommend(server)["model_version"] == 2)
     each_deployment.run("models", "rollback")

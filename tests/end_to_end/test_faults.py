@@ -1,5 +1,6 @@
 """Real processes, broken on purpose. PRIORA_TEST_FAULTS=100 makes this the long run; -s shows its counts."""
 
+import json
 import os
 import random
 import subprocess
@@ -14,6 +15,7 @@ from priora.errors import Conflict
 from priora.store import leases, tables
 from priora.store.interactions import log
 from priora.store.models import registry, runs
+from priora_service.dashboard.alerts import training_alerts
 from priora_trainer.jobs import training_run
 from tests.end_to_end.own_postgres import own_postgres
 from tests.end_to_end.traffic import Reader, Writer, fill, recommend
@@ -231,3 +233,21 @@ def test_sigterm_stops_the_scheduler_and_its_run_cleanly(deployment):
     assert runs.get(store, run.run_id).status == "cancelled"
     assert not leases.is_held(store, leases.TRAINER)
     assert "Traceback" not in scheduler.log
+
+
+def test_the_scheduler_trains_past_a_source_that_hangs_names_it_and_logs_json(deployment, postgres_url):
+    source = f'url = "{postgres_url}"\nquery = "SELECT pg_sleep(600), 1"\ntimeout = 1'
+    deployment.configure(
+        f'[models.default]\nalgorithm = "popularity"\nranker = "off"\n[sources.orders]\n{source}'
+    )
+    store = deployment.open_store()
+    fill(store)
+    scheduler = deployment.start("schedule")
+    wait_for(lambda: "Run 1 of default: published" in scheduler.log)
+    assert scheduler.stop() == 0
+    entries = list(map(json.loads, scheduler.log.splitlines()))
+    assert {("error", "pull"), ("info", "train")} <= {
+        (each["level"], each.get("command")) for each in entries
+    }
+    [alert] = [alert for alert in training_alerts(store) if alert["severity"] == "error"]
+    assert "'orders'" in alert["message"] and "timeout" in alert["message"]

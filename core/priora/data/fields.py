@@ -5,6 +5,7 @@ The types validate JSON. `priora.ingest.mapping` applies the same limits and pat
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import Field, PlainValidator, WithJsonSchema
@@ -34,6 +35,8 @@ ISO_8601 = f"{_DATE}(?:[Tt ]{_TIME}{_ZONE}?)?"
 _is_iso_8601 = re.compile(ISO_8601).fullmatch
 _find_invalid_in_id = re.compile(rf"[{CONTROL_CHARACTERS}\ud800-\udfff]").search
 _find_invalid_in_text = re.compile(r"[\x00\ud800-\udfff]").search
+# A body has room for four million short numbers, and their texts would take thirty times its size.
+_digits = lru_cache(2**14)(str)
 
 
 def parse_id(value: object) -> str:
@@ -41,7 +44,7 @@ def parse_id(value: object) -> str:
     if type(value) is str and 0 < len(value) <= MAX_ID_BYTES // 4 and value.isprintable():
         return value  # nearly every ID, with no need to encode it
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) <= 2**53):
-        value = str(int(value))
+        value = _digits(int(value))
     if not isinstance(value, str):
         raise ValueError("must be text or a whole number")
     if _find_invalid_in_id(value):

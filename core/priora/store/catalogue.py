@@ -1,6 +1,7 @@
 """Reading and writing the records of items and users: titles, tags and availability."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from priora.store.tables import items, users
 Entry = TypeVar("Entry", Item, User)
 _TABLES = {Item: items, User: users}
 _ENTRIES_AT_ONCE = 500  # each may have a thousand tags
+_COMMON_TAGS = 2**14
 
 
 def put(store: Store, kind: type[Entry], edits: Sequence[Mapping[str, Any]]) -> int:
@@ -47,7 +49,9 @@ def changed_after(connection: sa.Connection, kind: type[Entry], position: int) -
     """The items or users last written after a log position, in the order of writing."""
     table = _TABLES[kind]
     query = sa.select(*table.c[kind._fields]).where(table.c.position > position)
-    return [kind(*row) for row in connection.execute(query.order_by(table.c.position, table.c[0]))]
+    rows = connection.execute(query.order_by(table.c.position, table.c[0]))
+    shared = lru_cache(_COMMON_TAGS)(str)  # one object for a tag, however many records have it
+    return [entry._replace(tags=list(map(shared, entry.tags))) for entry in map(kind._make, rows)]
 
 
 def unchanged_after(connection: sa.Connection, kind: type[Entry], position: int) -> Iterator[Entry]:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from priora.data.arrays import Ints, Mask, ensure_rows
 from priora.scoring.top_k import INELIGIBLE, top_k
 
 _ACCENTS = dict.fromkeys(range(0x300, 0x370))
+_TEXTS_AT_ONCE = 1_000
 
 
 class SearchIndex:
@@ -18,11 +20,12 @@ class SearchIndex:
         self.size = 0
         self._texts: np.ndarray = np.zeros(0, np.dtypes.StringDType())
 
-    def extend(self, texts: Iterable[str]) -> None:
-        new = [_plain(text) for text in texts]
-        self._texts = ensure_rows(self._texts, self.size + len(new))
-        self._texts[self.size : self.size + len(new)] = new
-        self.size += len(new)
+    def extend(self, texts: Iterable[str], size: int) -> None:
+        """Add the texts that make it this size."""
+        self._texts, plain = ensure_rows(self._texts, size), map(_plain, texts)
+        while new := list(islice(plain, _TEXTS_AT_ONCE)):
+            self._texts[self.size : self.size + len(new)] = new
+            self.size += len(new)
 
     def rewrite(self, index: int, text: str) -> None:
         self._texts[index] = _plain(text)

@@ -42,7 +42,7 @@ class DataSummary:
         """Search the users who have an interaction."""
         counts = self.counter.count().by_user
         unindexed = self.counter.user_ids(range(self._users.size, len(counts)))
-        self._users.extend(f"{user_id}\n" for user_id in unindexed)
+        self._users.extend((f"{user_id}\n" for user_id in unindexed), len(counts))
         found = self._users.find(query, counts, counts > 0, k)
         return [
             {"user_id": user_id, "interactions": int(counts[index])}
@@ -52,7 +52,7 @@ class DataSummary:
     def find_items(self, query: str, k: int) -> list[FoundItem]:
         items, counts = self._catalogue, self.counter.count().by_item
         unindexed = range(self._items.size, len(counts))
-        self._items.extend(_item_text(items.item_id(index), items.title(index)) for index in unindexed)
+        self._items.extend((_item_text(items.item_id(i), items.title(i)) for i in unindexed), len(counts))
         return [
             {"item_id": items.item_id(index), "title": items.title(index), "interactions": int(counts[index])}
             for index in self._items.find(query, counts, ~items.retired[: len(counts)], k)

@@ -36,13 +36,13 @@ class LiveModels:
         self._loaded: dict[str, str | None] = {}  # the directory that each is served from
         self._retry_at: dict[str, tuple[str, float]] = {}  # files may be mended, or a mount come back
         self._caught_up_at = time.monotonic()
-        self._is_log_in_doubt = False
+        self._doubted_at = self._caught_up_at  # when there was last a sign that the log has gone back
         self._loading, self._updating = threading.Lock(), threading.Lock()
 
     @property
     def position(self) -> int:
         """The position of the log that every model has reached, or 0 while that log may be gone."""
-        if self._is_log_in_doubt:
+        if self._doubted_at > self._caught_up_at:
             return 0
         return min((model.position for model in self.serving.values()), default=0)
 
@@ -55,7 +55,7 @@ class LiveModels:
 
     def doubt_log(self) -> None:
         """Trust no position until the next `catch_up`: there is a sign that the database has gone back."""
-        self._is_log_in_doubt = True
+        self._doubted_at = time.monotonic()
 
     def catch_up(self) -> None:
         """Apply the latest writes. A model whose log is gone serves on until it has been loaded again."""
@@ -71,8 +71,9 @@ class LiveModels:
                     logger.warning(f"model {name!r} is loaded again: {error}", extra={"model": name})
                     rewound[name] = model
         if rewound:
+            self._doubted_at = max(self._doubted_at, started)
             self._reload(rewound)
-        self._caught_up_at, self._is_log_in_doubt = started, False
+        self._caught_up_at = started
 
     def apply_own(self, changes: Changes, before: Checkpoint) -> None:
         """Apply what this worker has just written without reading it back, if nothing came in between."""
@@ -96,7 +97,6 @@ class LiveModels:
             self._swap()
 
     def _reload(self, rewound: dict[str, ServingModel]) -> None:
-        self.doubt_log()
         with self._loading:
             for name, model in rewound.items():
                 if self.serving.get(name) is model:

@@ -129,13 +129,15 @@ async def erase_user(worker: WorkerDep, query: InQuery[WhichUser]) -> Deleted:
     return deleted(outcome)
 
 
-async def _put(worker: Worker, kind: type[catalogue.Entry], edits: Sequence[Input]) -> Accepted:
+async def _put(worker: Worker, kind: type[catalogue.Entry], edits: Sequence[ItemEdit | UserEdit]) -> Accepted:
     def store() -> int:
         return catalogue.put(
             worker.store, kind, [{n: getattr(e, n) for n in e.model_fields_set} for e in edits]
         )
 
     position = await asyncio.to_thread(store)
+    for edit in edits:  # FastAPI keeps them, and the models are about to read a second copy
+        edit.tags = None
     await worker.include()
     return {"accepted": len(edits), "position": position}
 

@@ -1,6 +1,5 @@
 """Reading the user's own database, on real servers."""
 
-import uuid
 from datetime import datetime
 from functools import partial
 
@@ -16,23 +15,7 @@ from priora.ingest.importing import import_table
 from priora.ingest.options import Options
 from priora.ingest.sources import pull
 from priora.store.reading import exports
-
-DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql", "sqlite": "sqlite"}
-
-
-def engine_for(url):
-    url = sa.make_url(url)
-    return sa.create_engine(url.set(drivername=DRIVERS[url.get_backend_name()]), isolation_level="AUTOCOMMIT")
-
-
-@pytest.fixture
-def new_mysql_url(mysql_url):
-    name, engine = f"priora_test_{uuid.uuid4().hex}", engine_for(mysql_url)
-    with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
-        yield sa.make_url(mysql_url).set(database=name).render_as_string(hide_password=False)
-        connection.exec_driver_sql(f"DROP DATABASE {name}")
-    engine.dispose()
+from tests.core.conftest import engine_for
 
 
 class Shop:

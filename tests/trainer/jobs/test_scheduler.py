@@ -1,6 +1,7 @@
 """The scheduler's decisions, with a child that publishes at once or dies as told."""
 
 import sys
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -131,3 +132,26 @@ def test_a_dead_child_is_recorded_and_not_retried_at_once(store, program, cause)
     [run] = runs.recent(store)
     assert run.status == "failed"
     assert cause in run.cause
+
+
+@pytest.mark.parametrize(("cron", "minutes"), [("30 1 * * *", 75), ("*/20 1 * * *", 65), ("0 * * * *", 45)])
+def test_a_start_in_the_repeated_hour_of_a_clock_change_trains_once(store, cron, minutes):
+    now = clock.to_microseconds(
+        datetime(2095, 11, 6, 5) + timedelta(minutes=minutes)
+    )  # from 01:00 in New York
+    started = scheduler(store, cron=cron, timezone="America/New_York")
+    for second in range(3):
+        post(store)
+        started.tick(now + second * clock.SECOND)
+    assert len(history(store)) == 1
+    assert now < started.next_run_at <= now + 25 * HOUR
+
+
+def test_a_live_version_whose_files_are_gone_is_trained_again(store):
+    post(store)
+    hourly = scheduler(store)
+    hourly.tick(START)
+    store.files.remove(registry.get_version(store, "default").directory)
+    for hours in (1, 2):
+        hourly.tick(START + hours * HOUR)
+    assert len(history(store)) == 2

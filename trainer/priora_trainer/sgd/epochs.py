@@ -13,9 +13,10 @@ import numpy as np
 from pydantic import Field
 
 from priora.data.arrays import Floats, Ints
+from priora.errors import TrainingFailed
 from priora.jit.vectors import LANES
 from priora.scoring.factor_model import FactorModel, Side
-from priora_trainer.contract import Config, Epoch, Range, Run
+from priora_trainer.contract import Config, Diagnosis, Epoch, Range, Run
 from priora_trainer.dataset import Dataset
 from priora_trainer.kernels.arrays import aligned_zeros, padded
 from priora_trainer.kernels.sgd import ITEM_BIAS, USER_BIAS, update_average
@@ -25,6 +26,7 @@ from priora_trainer.sgd.partition import BlockPartition
 
 _INITIAL_NORM = 0.02  # of an embedding: small, so that what the data does not pull on stays near nothing
 _AVERAGE_DECAY = 5  # the average rests mostly on the last fifth of the epochs
+_SAMPLED, _SUSPECT_SCORE, _DIVERGED_SCORE = 300, 200, 1e6
 
 
 class SgdConfig(Config):
@@ -93,7 +95,20 @@ def sgd(
         error = partition.run_epoch(step, rng) / len(dataset)
         # A live model is already an average of many epochs.
         average(epoch + 2 * _AVERAGE_DECAY if run.start else epoch)
-        yield Epoch({"error": error}, partial(model, is_last=epoch + 1 == config.epochs))
+        diagnose = partial(_diagnose, user_average, item_average, config.learning_rate)
+        yield Epoch({"error": error}, partial(model, is_last=epoch + 1 == config.epochs), diagnose)
+
+
+def _diagnose(users: Floats, items: Floats, learning_rate: float) -> Diagnosis:
+    """Notice steps that have overshot. The logistic loss stays finite however far they go."""
+    some_users, some_items = (x[:: 1 + len(x) // _SAMPLED].astype(np.float64) for x in (users, items))
+    largest = float(np.abs(some_users @ some_items.T).max())
+    problem = f"its scores reach {largest:.3g}, where a sound fit's stay near 10"
+    advice = f"lower learning_rate from {learning_rate:g}"
+    if largest > _DIVERGED_SCORE:
+        raise TrainingFailed(f"the fit diverged: {problem}; {advice}")
+    warnings = [f"The fit is diverging: {problem}; {advice}."] if largest > _SUSPECT_SCORE else []
+    return Diagnosis(warnings=warnings)
 
 
 def _initial_embeddings(count: int, width: int, rng: np.random.Generator) -> Floats:

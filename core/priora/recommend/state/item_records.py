@@ -14,6 +14,7 @@ from priora.data.catalogue import Item
 # A record is this header, then its title in UTF-8, then the numbers of its tags.
 _HEADER = Struct("=iI?q")  # the title's length, the tags' length, hidden, expires_at
 _ABSENT = -1
+_NONE = array("i")
 
 
 class Availability(NamedTuple):
@@ -29,7 +30,9 @@ class ItemRecords:
         self._starts = array("q")  # of each item's record
         self._tag_names: list[str] = []
         self._tag_numbers: dict[str, int] = {}
-        self._members: list[array[int]] = []  # for each tag, the items that have ever had it
+        # For each tag, the first item that had it, and then any others. Most of a million tags have none.
+        self._first_members = array("i")
+        self._later_members: dict[int, array[int]] = {}
         self._former_members: dict[int, set[int]] = {}  # those that no longer have it
 
     def title(self, index: int | None) -> str | None:
@@ -51,7 +54,9 @@ class ItemRecords:
     def tagged(self, tag: str) -> Ints:
         if (number := self._tag_numbers.get(tag)) is None:
             return np.empty(0, np.intp)
-        members = np.array(self._members[number][:], np.intp)
+        members = np.array(
+            self._first_members[number : number + 1] + self._later_members.get(number, _NONE), np.intp
+        )
         former = list(self._former_members.get(number, ()))
         return members[~np.isin(members, former)] if former else members
 
@@ -59,11 +64,13 @@ class ItemRecords:
         """Store an item's row. None removes it."""
         self._starts.extend([_ABSENT] * (index + 1 - len(self._starts)))
         before, after = set(self._numbers_of(index)), set(map(self._number, item.tags if item else ()))
-        for number in after - before:
+        for number in sorted(after - before):
             if index in self._former_members.get(number, ()):
                 self._former_members[number].remove(index)
+            elif number == len(self._first_members):
+                self._first_members.append(index)
             else:
-                self._members[number].append(index)
+                self._later_members.setdefault(number, array("i")).append(index)
         for number in before - after:
             self._former_members.setdefault(number, set()).add(index)
         if item is None:
@@ -87,7 +94,6 @@ class ItemRecords:
     def _number(self, tag: str) -> int:
         if tag not in self._tag_numbers:
             self._tag_names.append(tag)
-            self._members.append(array("i"))
             self._tag_numbers[tag] = len(self._tag_numbers)
         return self._tag_numbers[tag]
 

@@ -7,6 +7,8 @@ import numpy as np
 from priora.data.arrays import Floats, Ints
 from priora.scoring.embeddings import Embeddings, Observations
 
+_RATINGS_AT_ONCE = 500  # each takes a float64 for every factor of every draw
+
 
 @dataclass(frozen=True, eq=False)
 class GaussianRule:
@@ -20,14 +22,18 @@ class GaussianRule:
 
     def fold_in(self, observations: Observations, prior_mean: Embeddings) -> Embeddings:
         assert observations.embeddings.draws is not None and prior_mean.draws is not None
-        neighbours = observations.embeddings.draws.swapaxes(0, 1)
-        surprises = observations.values[:, None] - neighbours @ prior_mean.draws[0, :, :, None]
-        design = neighbours.take(self.columns, axis=2).astype(np.float64)
         variances = self.noises[:, None, None] ** 2
-        precisions = self.precisions + design.mT @ design / variances
+        precisions, shifts = self.precisions, np.zeros((*self.normals.shape, 1))
+        for start in range(0, len(observations.values), _RATINGS_AT_ONCE):
+            some = slice(start, start + _RATINGS_AT_ONCE)
+            neighbours = observations.embeddings.draws[some].swapaxes(0, 1)
+            surprises = observations.values[some, None] - neighbours @ prior_mean.draws[0, :, :, None]
+            design = neighbours.take(self.columns, axis=2).astype(np.float64)
+            precisions = precisions + design.mT @ design / variances
+            shifts += design.mT @ surprises / variances
         # With precision LLᵀ, solving for Lz gives L⁻ᵀz, which has the posterior's covariance.
         spreads = np.linalg.cholesky(precisions) @ self.normals[:, :, None]
-        solved = np.linalg.solve(precisions, np.concatenate([design.mT @ surprises / variances, spreads], 2))
+        solved = np.linalg.solve(precisions, np.concatenate([shifts, spreads], 2))
         draws = prior_mean.draws.copy()
         draws[0][:, self.columns] += solved.sum(axis=2)
         moved = solved[:, :, 0].ravel() @ self.projections.reshape(-1, prior_mean.factors.shape[1])
