@@ -88,3 +88,21 @@ def test_ratings_that_have_gone_missing_count_as_a_collapse():
     unrated = replace(snapshot, events=replace(snapshot.events, rating=rating))
     live = published("bpmf", snapshot, **QUICK["bpmf"])
     assert "usable pairs" in refusal(trained("bpmf", unrated, live=live, **QUICK["bpmf"]))
+
+
+def extended(snapshot, user_index, item_index):
+    events = snapshot.events
+    return snapshot_of([*events.user_index, *user_index], [*events.item_index, *item_index])
+
+
+def test_an_import_that_spoils_the_older_data_is_refused_and_a_change_of_taste_is_not():
+    snapshot, rng = planted(users=400), np.random.default_rng(1)
+    live = published("svd", snapshot, factors=4)
+    users, items = (
+        (np.arange(2_000)[:, None] % 4 == np.arange(80) // 20) & (rng.random((2_000, 80)) < 0.6)
+    ).nonzero()
+    bots = extended(snapshot, 400 + users, items)  # they have tastes that are easy to predict, and nobody's
+    assert "new interactions, on the older ones" in refusal(trained("svd", bots, live=live, factors=4))
+    events = planted(users=400, seed=1).events
+    changed = extended(snapshot, events.user_index, 80 + (events.item_index + 1) % 80)
+    assert trained("svd", changed, live=live, factors=4).passed

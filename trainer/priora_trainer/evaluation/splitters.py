@@ -5,6 +5,7 @@ repeat purchase cannot give away the answer.
 """
 
 import math
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -60,6 +61,10 @@ def latest(timestamp: Ints, count: int) -> Mask:
 
 def has_times(events: Events) -> bool:
     return bool(events.timestamp.max(initial=NO_TIME) != NO_TIME)
+
+
+def without_times(events: Events) -> Events:
+    return replace(events, timestamp=np.broadcast_to(np.int64(NO_TIME), len(events)))
 
 
 def _last_of_each_user(

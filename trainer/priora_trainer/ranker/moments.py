@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priora.clock import NO_TIME
 from priora.data.arrays import Ints
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Snapshot
 from priora_trainer.evaluation.replay import Replay
-from priora_trainer.evaluation.splitters import hold_out_recent_sample, latest
+from priora_trainer.evaluation.splitters import hold_out_recent_sample, latest, without_times
 
 MIN_MOMENTS = 100
 """With fewer, no ranker is learned."""
@@ -35,8 +34,7 @@ def learning_replay(snapshot: Snapshot, rules: FeedbackRules) -> Replay | None:
     replay = Replay(snapshot, rules, latest(events.timestamp, count))
     if _returning(replay) >= MIN_MOMENTS:
         return replay
-    events = replace(events, timestamp=np.broadcast_to(np.int64(NO_TIME), len(events)))
-    rng = np.random.default_rng(0)
+    events, rng = without_times(events), np.random.default_rng(0)
     is_future = hold_out_recent_sample(events, rules.usable(events, "ranking"), _MAX_TO_LEARN, rng)
     replay = Replay(replace(snapshot, events=events), rules, is_future)
     return replay if len(replay.moments.known) >= MIN_MOMENTS else None

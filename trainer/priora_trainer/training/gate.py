@@ -16,19 +16,22 @@ from priora.data.arrays import Mask
 from priora.data.feedback import Target
 from priora.data.interactions import Snapshot
 from priora.recommend.state.serving_model import ServingModel
+from priora_trainer.contract import Config
 from priora_trainer.evaluation.baseline import BASELINE
+from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.measure import Lift
 from priora_trainer.evaluation.replay import Replay
 from priora_trainer.evaluation.replayed_lists import NEXT, OnMoment, ReplayedLists, replay_lists
-from priora_trainer.evaluation.scorecard import HEADLINE, headline
+from priora_trainer.evaluation.scorecard import HEADLINE
+from priora_trainer.evaluation.split import Split
 from priora_trainer.training.data_check import has_collapsed
 from priora_trainer.training.reference import Reference
 from priora_trainer.training.spec import TrainingSpec
-from priora_trainer.training.validation import Validation, lift_on
+from priora_trainer.training.validation import Validation, lift_on, random_split
 
 # How far a candidate may fall behind. It allows for what was held out from it and not from the live model.
 _TOLERANCE: dict[Target, float] = {"ranking": 0.10, "rating": 0.02}
-_TOLERANCE_OF_DRIFT: dict[Target, float] = {"ranking": 1 / 3, "rating": 0.05}
+_LARGE_IMPORT = 0.15  # as a share of what the live version learned from
 _MIN_SHARE_OF_LIFT = 1 / 3
 _MIN_MOMENTS, _MAX_EVENTS_TO_REPLAY = 50, 1_000_000
 
@@ -86,9 +89,7 @@ def check_quality(reference: Reference, validation: Validation) -> Iterator[Find
         yield Finding(True, "it was not compared with the live model, which answers another question")
         return
 
-    fresh = split.known(only=unseen_by(live, split.snapshot))
-    # Users whom the live model would have to guess at would flatter any candidate.
-    common = fresh.of_users(np.flatnonzero(live.model.users.ids.rows(fresh.users) >= 0))
+    fresh, common = _fresh(live, split)
     if common.is_enough:
         other = f"the live model, on {len(common):,} interactions that neither has seen"
         yield _compare(lift_on(common, candidate, live.model), target, other)
@@ -108,26 +109,35 @@ def check_quality(reference: Reference, validation: Validation) -> Iterator[Find
         yield _check_lift(live_lift, lifts)
 
 
-def check_new_data(reference: Reference, validation: Validation, is_suspect: bool) -> Iterator[Finding]:
-    """Refuse if what has arrived since the live version has spoiled the model for what was there before.
+def check_new_data(
+    reference: Reference, validation: Validation, config: Config | None, has_crawlers: bool
+) -> Iterator[Finding]:
+    """Refuse if a large import has spoiled the model for the data that was there before.
 
-    Tastes drift, so only a large loss counts, unless the data check has found the new data suspect.
+    The other checks test on the latest interactions, which may be the damaged ones. This one holds out older
+    ones, at random, since that tells a spoiled model from a sound one most clearly.
     """
-    live, split = reference.live, validation.split
-    unseen, target = unseen_by(live, split.snapshot), split.target
-    if unseen is None or not unseen.any() or live.model.target != target or not reference.lift:
+    live, spec, snapshot = reference.live, reference.spec, validation.split.snapshot
+    unseen, target = unseen_by(live, snapshot), spec.algorithm.target
+    if unseen is None or live.model.target != target:
         return
-    if split.rules.half_life_days and not is_suspect:  # forgetting the old data is then the aim
+    is_new = unseen & spec.rules.usable(snapshot.events, target)
+    is_large = is_new.sum() > _LARGE_IMPORT * live.model.users.counts.sum()
+    if not (is_new.any() if has_crawlers else is_large and not _may_forget(reference, validation)):
         return
-    tolerance = _TOLERANCE[target] if is_suspect else _TOLERANCE_OF_DRIFT[target]
+    split = random_split(snapshot, spec.rules, target, among=~unseen)
     if not (older := split.known(only=~unseen, among=live.model.items.ids)).is_enough:
         return
-    now, before = headline(validation.fit.model, older), _figures(reference.lift, target)[0]
-    loss = 1 - now.value / before if target == "ranking" and before else 1 - before / (now.value or 1)
-    # The live version's own figure is from other users, so it only says whether to fit again.
-    if loss > tolerance / 2 and (model := reference.fitted(split.snapshot, split.is_test | unseen)):
-        other = f"a fit without the {int(unseen.sum()):,} new interactions, on the older ones"
-        yield _compare(Lift.of(now, headline(model, older)), target, other, tolerance)
+    # A copy of the log would give the answers away, so some users are fitted without their own new data.
+    unmixed = np.arange(0, len(older.users), 2)
+    is_unmixed = np.isin(snapshot.events.user_index, snapshot.users.rows(older.users.take(unmixed)))
+    with_new = reference.fitted(snapshot, split.is_test | (unseen & is_unmixed), config)
+    if with_new is None or (without := reference.fitted(snapshot, split.is_test | unseen)) is None:
+        return
+    halves = older.of_users(unmixed), older.of_users(np.arange(1, len(older.users), 2))
+    lifts = [lift_on(held_out, with_new, without) for held_out in (older, *halves) if held_out.is_enough]
+    other = f"a fit without the {int(is_new.sum()):,} new interactions, on the older ones"
+    yield _compare(min(lifts, key=lambda lift: lift.share + 2 * lift.error), target, other)
 
 
 def check_replay(live: Artifact, lists: ReplayedLists, on_moment: OnMoment) -> Finding:
@@ -149,24 +159,38 @@ def check_replay(live: Artifact, lists: ReplayedLists, on_moment: OnMoment) -> F
     return _compare(lift, "ranking", f"the live model, in a replay of {len(chosen):,} later moments")
 
 
-def is_clearly_behind(lift: Lift, target: Target, tolerance: float | None = None) -> bool:
+def is_clearly_behind(lift: Lift, target: Target) -> bool:
     """Whether a lift is below the tolerance even with two standard errors in its favour."""
-    return lift.share + 2 * lift.error < -(tolerance or _TOLERANCE[target])
+    return lift.share + 2 * lift.error < -_TOLERANCE[target]
 
 
-def _compare(lift: Lift, target: Target, other: str, tolerance: float | None = None) -> Finding:
-    behind = is_clearly_behind(lift, target, tolerance)
+def _fresh(live: Artifact, split: Split) -> tuple[HeldOut, HeldOut]:
+    """The held-out interactions that the live model has not seen, and those of them whose users it knows."""
+    fresh = split.known(only=unseen_by(live, split.snapshot))
+    # Users whom the live model would have to guess at would flatter any candidate.
+    return fresh, fresh.of_users(np.flatnonzero(live.model.users.ids.rows(fresh.users) >= 0))
+
+
+def _may_forget(reference: Reference, validation: Validation) -> bool:
+    """Whether a ranking is right to leave the older data behind: by a half-life, or as tastes change."""
+    if validation.split.target == "rating":
+        return False
+    if reference.spec.rules.half_life_days:
+        return True
+    _, common = _fresh(reference.live, validation.split)
+    return common.is_enough and is_clearly_behind(
+        lift_on(common, validation.baseline, validation.fit.model), "ranking"
+    )
+
+
+def _compare(lift: Lift, target: Target, other: str) -> Finding:
+    behind = is_clearly_behind(lift, target)
     worse = "clearly worse than" if behind else "not clearly worse than"
     standing = "better than" if lift.share > 2 * lift.error else worse
-    ours, theirs = _figures(lift, target)
+    larger, smaller = lift.scale, lift.scale * (1 - abs(lift.share))
+    ours, theirs = (larger, smaller) if (lift.share > 0) == (target == "ranking") else (smaller, larger)
     gap = f"{ours:#.3g} against {theirs:#.3g}, give or take {2 * lift.error * lift.scale:.2g}"
     return Finding(not behind, f"its {HEADLINE[target].upper()} is {standing} that of {other} ({gap})")
-
-
-def _figures(lift: Lift, target: Target) -> tuple[float, float]:
-    """The headline figures that a lift compares: the model's, and the other's."""
-    larger, smaller = lift.scale, lift.scale * (1 - abs(lift.share))
-    return (larger, smaller) if (lift.share > 0) == (target == "ranking") else (smaller, larger)
 
 
 def _is_no_better(earlier: Lift, now: Lift, target: Target) -> bool:

@@ -189,8 +189,11 @@ def _validate(
     plan.gate = gate_record(True, reference.lift if reference and plan.start else validation.lift)
     if reference:
         plan.findings += gate.check_quality(reference, validation)
+    if reference and all(finding.passed for finding in plan.findings):
         has_crawlers = any(anomaly.user_ids for anomaly in anomalies)
-        plan.findings += gate.check_new_data(reference, validation, is_suspect=has_crawlers)
+        # A warm start's epochs are too few for a fit from nothing, and its settings are the live version's.
+        config = None if plan.start else validation.fit.config
+        plan.findings += gate.check_new_data(reference, validation, config, has_crawlers)
     if gate.is_clearly_behind(validation.lift, target):
         advice = "`priora evaluate` compares algorithms"
         plan.warnings.append(f"The {BASELINE[target]} baseline did clearly better; {advice}.")

@@ -10,6 +10,7 @@ from priora.data.interactions import Snapshot, Tags
 from priora.errors import TrainingFailed
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.algorithms import find
+from priora_trainer.contract import Config
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.baseline import baseline
 from priora_trainer.evaluation.measure import Lift
@@ -64,14 +65,20 @@ class Reference:
             return None
         return lift_on(held_out, model, baseline(split.train, target))
 
-    def fitted(self, snapshot: Snapshot, without: Mask) -> FactorModel | None:
-        """The recipe's model of a snapshot, less some events. None if it gives none."""
-        live = self.live
-        rules = replace(live.rules, as_of=self.spec.rules.as_of or live.rules.as_of)
+    def fitted(self, snapshot: Snapshot, without: Mask, config: Config | None = None) -> FactorModel | None:
+        """The recipe's model of a snapshot less some events, or with a `config`, the candidate's."""
+        live, spec = self.live, self.spec
+        # These two follow the data, and are no part of a recipe.
+        rules = replace(
+            live.rules, as_of=spec.rules.as_of or live.rules.as_of, rating_scale=spec.rules.rating_scale
+        )
+        algorithm = find(live.algorithm)
         settings = {**live.config, **({"epochs": n} if (n := live.metrics.get("cold_epochs")) else {})}
-        dataset = Dataset.of(snapshot, rules, live.model.target, without)
-        on_epoch = partial(self.on_progress, "fitting the live version's settings")
+        if config:
+            algorithm, rules, settings = spec.algorithm, spec.rules, config.model_dump()
+        dataset = Dataset.of(snapshot, rules, algorithm.target, without)
+        on_epoch = partial(self.on_progress, "fitting for the gate")
         try:
-            return fit(find(live.algorithm), dataset, settings, threads=self.threads, on_epoch=on_epoch).model
+            return fit(algorithm, dataset, settings, threads=self.threads, on_epoch=on_epoch).model
         except TrainingFailed:
             return None

@@ -9,7 +9,7 @@ import numpy as np
 
 from priora.data.arrays import Mask
 from priora.data.feedback import FeedbackRules, Target
-from priora.data.interactions import Snapshot
+from priora.data.interactions import Events, Snapshot
 from priora.errors import TrainingFailed
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.contract import Algorithm
@@ -21,7 +21,7 @@ from priora_trainer.evaluation.metrics import DEFAULT_K
 from priora_trainer.evaluation.replayed_lists import OnMoment
 from priora_trainer.evaluation.scorecard import HEADLINE, headline, scorecard
 from priora_trainer.evaluation.split import Split
-from priora_trainer.evaluation.splitters import has_times, hold_out_recent_sample
+from priora_trainer.evaluation.splitters import has_times, hold_out_recent_sample, without_times
 from priora_trainer.training.fitting import CurvePoint, Fit, Overrides, candidate_configs, fit
 from priora_trainer.training.paging import page_out
 
@@ -92,10 +92,24 @@ def validation_split(
 ) -> Split:
     """Hold out the latest interactions of a sample of users, preferring those with a `favoured` event."""
     events, rng = snapshot.events, np.random.default_rng(0)
-    items = int(events.item_index.max(initial=0)) + 1
-    users = min(_MAX_USERS, max(_MIN_USERS, _SCORES_PER_CHECK // items))
-    is_test = hold_out_recent_sample(events, rules.usable(events, target), users, rng, favoured)
+    is_test = hold_out_recent_sample(
+        events, rules.usable(events, target), _users_to_test(events), rng, favoured
+    )
     return Split(snapshot, rules, target, is_test)
+
+
+def random_split(snapshot: Snapshot, rules: FeedbackRules, target: Target, among: Mask) -> Split:
+    """As `validation_split`, but hold out random interactions, from `among` some."""
+    events, rng = without_times(snapshot.events), np.random.default_rng(0)
+    is_test = hold_out_recent_sample(
+        events, among & rules.usable(events, target), _users_to_test(events), rng
+    )
+    return Split(snapshot, rules, target, is_test)
+
+
+def _users_to_test(events: Events) -> int:
+    items = int(events.item_index.max(initial=0)) + 1
+    return min(_MAX_USERS, max(_MIN_USERS, _SCORES_PER_CHECK // items))
 
 
 def lift_on(held_out: HeldOut, model: FactorModel, over: FactorModel) -> Lift:
