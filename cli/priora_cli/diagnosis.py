@@ -7,20 +7,24 @@ import sqlite3
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Literal
 
+import sqlalchemy as sa
+
 from priora import clock
-from priora.config.settings import Settings
+from priora.config.settings import Settings, load_settings
 from priora.errors import PrioraError
-from priora.store import key_values
+from priora.store import key_values, keys
 from priora.store.database import MOVE_TO_UTF8, Store, database_url
 from priora.store.interactions import positions
 from priora.store.models import discarded, registry
 from priora_migrations import HEAD, current_revision
 from priora_service.dashboard.alerts import training_alerts
+from priora_service.http.keys import is_loopback
 
 Status = Literal["ok", "warning", "error"]
 Outcome = tuple[Status, str] | tuple[Status, str, str]
@@ -30,6 +34,9 @@ Check = Callable[[Store], Iterator[Outcome]]
 _DATABASE_SECONDS = 5
 _MIN_FREE_BYTES = 1 << 30
 _MAX_AGE = 3 * clock.DAY
+_NO_DATABASE = "Set PRIORA_HOME or PRIORA_DATABASE_URL as for the service, or run `priora import FILE`."
+_UNREACHABLE = "Check database_url, and that the database is up and can be reached from here."
+_BAD_SETTING = "Correct it in priora.toml, or in its PRIORA_ variable."
 
 
 @dataclass(frozen=True)
@@ -40,28 +47,63 @@ class Result:
     advice: str | None = None
 
 
-def run(settings: Settings) -> Generator[Result, None, None]:
+def run() -> Generator[Result, None, None]:
     """Each check's results. Those that need the tables are left out if they cannot be read."""
     software = (
         f"Priora {version('priora')}, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
     )
     yield Result("versions", "ok", software)
-    url = database_url(settings)
-    if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
-        yield Result("database", "error", f"There is no database at {url.database}.", _NO_DATABASE)
+    try:
+        settings = load_settings()
+        url = database_url(settings)
+        if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
+            yield Result("database", "error", f"There is no database at {url.database}.", _NO_DATABASE)
+            return
+        store = Store(settings, _DATABASE_SECONDS)
+    except PrioraError as error:
+        yield _failure("settings", error, _BAD_SETTING)
         return
-    with closing(Store(settings, _DATABASE_SECONDS)) as store:
-        for name, check, advice in _CHECKS:
+    with closing(store):
+        for name, check, advice in _checks(settings):
             try:
                 results = [Result(name, *outcome) for outcome in check(store)]
             except (PrioraError, OSError) as error:
-                results = [Result(name, "error", f"{str(error)[:1].upper()}{str(error)[1:]}.", advice)]
+                results = [_failure(name, error, advice)]
             yield from results
             if check in (_database, _schema) and results[0].status == "error":
                 return
 
 
+def _checks(settings: Settings) -> list[tuple[str, Check, str | None]]:
+    """Each check's name and function, and what to do if it raises."""
+    return [
+        ("database", _database, _UNREACHABLE),
+        ("encoding", _encoding, _UNREACHABLE),
+        ("schema", _schema, None),
+        ("isolation", _isolation, _UNREACHABLE),
+        ("durability", _durability, _UNREACHABLE),
+        (
+            "write access",
+            _write_access,
+            "Use the primary, with a role that may write to the priora_* tables.",
+        ),
+        ("settings", partial(_model_settings, settings), _BAD_SETTING),
+        ("keys", partial(_keys, settings), _UNREACHABLE),
+        ("home", _home, "Let this user write to PRIORA_HOME."),
+        ("model store", _model_store, "Priora has to list, read, write and delete there."),
+        ("scheduler", _scheduler, _UNREACHABLE),
+        ("live model", _live_models, _UNREACHABLE),
+        ("training", _training, _UNREACHABLE),
+    ]
+
+
+def _failure(check: str, error: Exception, advice: str | None) -> Result:
+    return Result(check, "error", f"{str(error)[:1].upper()}{str(error)[1:]}.", advice)
+
+
 def _database(store: Store) -> Iterator[Outcome]:
+    with store.read() as connection:
+        sa.inspect(connection).get_table_names()  # SQLite reads nothing until it is asked
     server = store.server_setting("server_version")
     place = store.engine.url.set(drivername=store.engine.name, query={})
     yield "ok", f"PostgreSQL {server} at {place}" if server else f"SQLite at {place.database}"
@@ -76,7 +118,11 @@ def _encoding(store: Store) -> Iterator[Outcome]:
 
 def _schema(store: Store) -> Iterator[Outcome]:
     if current_revision(store) is None:
-        yield "error", "The database has none of Priora's tables.", "Run `priora migrate`."
+        yield (
+            "error",
+            "The database has none of Priora's tables.",
+            "Check database_url. If it is right, run `priora migrate`.",
+        )
     else:
         yield "ok", HEAD
 
@@ -100,6 +146,30 @@ def _write_access(store: Store) -> Iterator[Outcome]:
     with store.write() as connection:
         positions.lock(connection)
     yield "ok", "The database accepts writes."
+
+
+def _model_settings(settings: Settings, store: Store) -> Iterator[Outcome]:
+    for name, model in settings.models.items():
+        if algorithm := model.algorithm or (registry.find_model(store, name) or model).algorithm:
+            from priora_trainer.algorithms import find
+            from priora_trainer.training.fitting import configure
+
+            configure(find(algorithm), model.settings)
+    yield "ok", "They are valid."
+
+
+def _keys(settings: Settings, store: Store) -> Iterator[Outcome]:
+    stored, advice = keys.all_keys(store), "Run `priora keys create NAME`."
+    if in_use := sum(key.revoked_at is None for key in stored):
+        yield "ok", f"{in_use} in use."
+    elif stored or settings.keyless == "closed":
+        yield "warning", "No key is in use, so the service answers nobody.", advice
+    elif settings.keyless == "open":
+        yield "warning", "There is no key, and the service answers anybody.", advice
+    elif settings.host == "localhost" or is_loopback(settings.host):
+        yield "ok", "There is none, so the service answers only this machine."
+    else:
+        yield "error", f"There is no key, so the service will not start on {settings.host}.", advice
 
 
 def _home(store: Store) -> Iterator[Outcome]:
@@ -181,21 +251,3 @@ def _duration(microseconds: int) -> str:
         (minutes // n, u) for n, u in [(1_440, "day"), (60, "hour"), (1, "minute")] if minutes >= n or n == 1
     )
     return f"{count} {unit}{'s' * (count != 1)}"
-
-
-_NO_DATABASE = "Set PRIORA_HOME or PRIORA_DATABASE_URL as for the service, or run `priora import FILE`."
-_UNREACHABLE = "Check database_url, and that the database is up and can be reached from here."
-# Each check's name and function, and what to do if it raises.
-_CHECKS: list[tuple[str, Check, str | None]] = [
-    ("database", _database, _UNREACHABLE),
-    ("encoding", _encoding, _UNREACHABLE),
-    ("schema", _schema, None),
-    ("isolation", _isolation, _UNREACHABLE),
-    ("durability", _durability, _UNREACHABLE),
-    ("write access", _write_access, "Use the primary, with a role that may write to the priora_* tables."),
-    ("home", _home, "Let this user write to PRIORA_HOME."),
-    ("model store", _model_store, "Priora has to list, read, write and delete there."),
-    ("scheduler", _scheduler, _UNREACHABLE),
-    ("live model", _live_models, _UNREACHABLE),
-    ("training", _training, _UNREACHABLE),
-]

@@ -5,7 +5,6 @@ from dataclasses import asdict
 
 import typer
 
-from priora.config.settings import load_settings
 from priora_cli.console import JsonOption, print_json, stdout
 
 app = typer.Typer()
@@ -17,7 +16,7 @@ def doctor(as_json: JsonOption = False) -> None:
     from priora_cli import diagnosis
 
     results = []
-    with closing(diagnosis.run(load_settings())) as checks:
+    with closing(diagnosis.run()) as checks:
         for result in checks:
             results.append(result)
             if not as_json:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from priora.config.settings import Settings
 from priora.errors import Conflict, InvalidInput
 from priora.store.database import MOVE_TO_UTF8, Store
+from priora.store.tables import VERSION_TABLE
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 HEAD = "0002"
 """The newest revision. It is written here so that opening a current database need not import Alembic."""
 
-VERSION_TABLE = "priora_schema"
 _MIGRATION_LOCK = 0x7072696F7261
 
 logger = logging.getLogger(__name__)

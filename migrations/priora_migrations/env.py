@@ -2,8 +2,7 @@
 
 from alembic import context
 
-from priora.store.tables import metadata
-from priora_migrations import VERSION_TABLE
+from priora.store.tables import VERSION_TABLE, metadata
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -83,3 +83,14 @@ def test_a_model_is_deleted_only_by_name(store, version):
     assert CliRunner().invoke(app, ["models", "delete"]).exit_code == 2
     assert "its 1 version." in CliRunner().invoke(app, ["models", "delete", "--model", "default"]).stdout
     assert "No model is live" in doctor()[1]["live model"]
+
+
+def test_settings_with_which_nothing_could_train_or_start_are_named(version, tmp_path):
+    assert "will not start on 0.0.0.0" in doctor(PRIORA_HOST="0.0.0.0")[1]["keys"]
+    for toml, cause in [
+        ("[models.default]\nsettings = { factor = 3 }", "'factor'"),
+        ("half_life = 3", "half_life"),
+    ]:
+        (tmp_path / "priora.toml").write_text(toml)
+        status, found = doctor()
+        assert status == 1 and cause in found["settings"]

@@ -246,7 +246,7 @@ def test_the_scheduler_trains_past_a_source_that_hangs_names_it_and_logs_json(de
     wait_for(lambda: "Run 1 of default: published" in scheduler.log)
     assert scheduler.stop() == 0
     entries = list(map(json.loads, scheduler.log.splitlines()))
-    assert {("error", "pull"), ("info", "train")} <= {
+    assert {("error", "pull -- orders"), ("info", "train --model default --run-id 1")} <= {
         (each["level"], each.get("command")) for each in entries
     }
     [alert] = [alert for alert in training_alerts(store) if alert["severity"] == "error"]

@@ -100,6 +100,10 @@ class Store:
                 yield connection
         except sa.exc.TimeoutError as error:
             raise DatabaseUnavailable("the database is unavailable: every connection is busy") from error
+        except sa.exc.NoResultFound as error:
+            raise DatabaseUnavailable(
+                "the database is unavailable: it is empty, as during a restore"
+            ) from error
         except sa.exc.IntegrityError:
             raise
         except sa.exc.DBAPIError as error:

@@ -30,6 +30,11 @@ def search_key(model: str) -> str:
     return f"tuning/{model}"
 
 
+def recipe_key(model: str) -> str:
+    """The key of a digest of the settings that a model was last trained under."""
+    return f"recipe/{model}"
+
+
 def source_errors(store: Store) -> dict[str, str]:
     """Why the last pull of each source failed, by the source's name."""
     with store.read() as connection:

@@ -7,6 +7,8 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
+VERSION_TABLE = "priora_schema"  # the migrations' own
+
 # SQLite keeps a table in the order of its key only if the key's type is spelled INTEGER.
 _Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 # Bytewise, so that PostgreSQL compares IDs quickly and orders them as SQLite does.

@@ -6,6 +6,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from priora import clock
 from priora.data.anomalies import DATA_CHECK, unknown_events
 from priora.errors import DatabaseUnavailable, NotFound
 from priora.recommend.answers import documented
@@ -50,6 +51,10 @@ def _of_worker(worker: Worker, outage: str | None) -> Iterator[Alert]:
         yield _error(f"{_sentence(outage)} {effect} This worker is {lag:.0f} seconds stale.")
     elif lag > _NOTABLE_LAG_SECONDS:
         yield _warning(f"This worker is {lag:.0f} seconds behind the log, so lists may miss recent clicks.")
+    if (rewound_at := worker.models.rewound_at) and clock.now() - rewound_at < clock.DAY:
+        when = f"{clock.to_datetime(rewound_at):%Y-%m-%d %H:%M} UTC"
+        advice = "Repeat any erasures, key revocations and imports that it has lost."
+        yield _warning(f"The database went back to an earlier state at {when}. {advice}")
     for name, cause in worker.models.refused.copy().items():
         yield _error(_sentence(cause), name)
 

@@ -58,14 +58,14 @@ def _refuse_other_machines(lines: Sequence[tuple[bytes, bytes]]) -> None:
         if name in _FORWARDING:
             text = value.decode("latin-1")
             clients = _forwarded_for(text) if name == b"forwarded" else text.split(",")
-            if not all(map(_is_loopback, clients)):
+            if not all(map(is_loopback, clients)):
                 problem = "a request that a proxy forwards from another machine needs an API key"
                 advice = f"{_ADVICE}, or serve with `--keyless open` to let anyone in"
                 raise HTTPException(HTTPStatus.FORBIDDEN, f"{problem}; {advice}")
 
 
-def _is_loopback(client: str) -> bool:
-    """Whether a proxy's name for a client, which may have quotes, brackets and a port, is this machine."""
+def is_loopback(client: str) -> bool:
+    """Whether an address, which may have quotes, brackets and a port, is this machine."""
     client = client.strip(' \t"')
     with suppress(ValueError):
         is_bare = client.count(":") > 1 and "[" not in client

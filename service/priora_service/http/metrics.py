@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
@@ -76,9 +77,13 @@ class Metrics:
         self._lag.set(models.lag_seconds)
         self._key_age.set(worker.key_age)
         serving = models.serving
-        self._models |= serving.keys()
-        for name in self._models:  # with several workers, a deleted model's series cannot be removed
-            self._version.labels(name).set(serving[name].version or 0 if name in serving else 0)
+        for name, gauge in product(self._models - serving.keys(), (self._version, self._refused)):
+            gauge.labels(name).set(0)
+            if DIRECTORY_VARIABLE not in os.environ:  # a series in the workers' files cannot be removed
+                gauge.remove(name)
+        self._models = set(serving)
+        for name, model in serving.items():
+            self._version.labels(name).set(model.version or 0)
             self._refused.labels(name).set(name in models.refused)
 
     def exposition(self, store: Store | None) -> bytes:

@@ -10,7 +10,7 @@ from time import perf_counter
 
 from fastapi.routing import APIRoute, iter_route_contexts
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -39,6 +39,9 @@ class RequestMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        if scope["path"] == self._worker.settings.root_path and scope["path"] not in self._methods:
+            # The dashboard's links are relative, so its address has to end in a slash.
+            return await RedirectResponse(f"{scope['path']}/")(scope, receive, send)
         scope = self._without_prefix(scope)
         started, headers, status = perf_counter(), dict(scope["headers"]), 0
         request_id = headers.get(b"x-request-id")
@@ -64,8 +67,8 @@ class RequestMiddleware:
     def _without_prefix(self, scope: Scope) -> Scope:
         """The request as it is routed. Some proxies take `root_path` off the path, and others leave it."""
         root, path = self._worker.settings.root_path, scope["path"]
-        if root and path not in self._methods and f"{path}/".startswith(f"{root}/"):
-            return {**scope, "path": path.removeprefix(root) or "/"}
+        if root and path not in self._methods and path.startswith(f"{root}/"):
+            return {**scope, "path": path.removeprefix(root)}
         return scope
 
     def _admit(self, scope: Scope, headers: dict[bytes, bytes]) -> Scope:

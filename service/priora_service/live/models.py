@@ -1,10 +1,12 @@
 """The serving models of one worker: loading the live versions, and keeping them up to date with the log."""
 
+import gc
 import logging
 import threading
 import time
 from collections.abc import Sequence
 
+from priora import clock
 from priora.config.settings import DEFAULT_MODEL, Settings
 from priora.data.changes import Changes, Checkpoint
 from priora.errors import BrokenModel, ModelStoreUnavailable
@@ -31,6 +33,8 @@ class LiveModels:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.serving: dict[str, ServingModel] = {}
         self.refused: dict[str, str] = {}  # why a model's live version is not the one that is served
+        self.rewound_at: int | None = None  # when the log was last found to have gone back
+        self._end = Checkpoint(0)  # of the log, when it was last read
         self._settings, self._store = settings, store
         self._requested: set[str] = set()  # models to serve even while they have no version
         self._loaded: dict[str, str | None] = {}  # the directory that each is served from
@@ -60,15 +64,13 @@ class LiveModels:
     def catch_up(self) -> None:
         """Apply the latest writes. A model whose log is gone serves on until it has been loaded again."""
         started, rewound = time.monotonic(), {}
-        with self._store.read() as connection:
-            end = positions.checkpoint(connection)
+        end = self._read_end()
         with self._updating:
             for name, model in self.serving.items():
                 try:
                     if model.checkpoint != end:
                         loading.catch_up(self._store, model)
-                except LogRewound as error:
-                    logger.warning(f"model {name!r} is loaded again: {error}", extra={"model": name})
+                except LogRewound:
                     rewound[name] = model
         if rewound:
             self._doubted_at = max(self._doubted_at, started)
@@ -95,6 +97,15 @@ class LiveModels:
             if requested:
                 self._requested.add(requested)
             self._swap()
+
+    def _read_end(self) -> Checkpoint:
+        with self._store.read() as connection:
+            try:
+                self._end = positions.checkpoint(connection, self._end)
+            except LogRewound as error:
+                logger.warning(str(error))
+                self._end, self.rewound_at = positions.checkpoint(connection), clock.now()
+        return self._end
 
     def _reload(self, rewound: dict[str, ServingModel]) -> None:
         with self._loading:
@@ -153,6 +164,7 @@ class LiveModels:
             loading.catch_up(self._store, model)
             self.serving = {**self.serving, name: model}
         self._loaded[name] = live and live[1]
+        gc.collect(1)  # loading leaves cycles, and a worker's collector is set to run rarely
         what = f"version {model.version}" if live else "what is popular, with no version"
         logger.info(f"model {name!r} serves {what}", extra={"model": name, "version": model.version})
 

@@ -50,6 +50,7 @@ def test_the_docs_work_under_a_prefix_that_the_proxy_strips_or_keeps(tmp_path, k
         assert len(links) == 4 and all(link.startswith("/shop/priora/") for link in links)
         paths = [link.removeprefix("/shop/priora") for link in links] + ["/", "/static/dashboard/app.js"]
         assert [site.client.get(kept + path).status_code for path in paths] == [200] * 6
+        assert site.client.get("/shop/priora").url.path == "/shop/priora/"
         assert site.client.get(f"{kept}/openapi.json").json()["servers"] == [{"url": "/shop/priora"}]
 
 

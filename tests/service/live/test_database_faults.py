@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from priora.config.settings import load_settings
 from priora.data.interactions import Interaction
-from priora.errors import Conflict, InvalidInput
+from priora.errors import Conflict, DatabaseUnavailable, InvalidInput
 from priora.export import backup
 from priora.store import keys, tables
 from priora.store.database import Store
@@ -24,6 +24,7 @@ from tests.service.live.test_worker import metric
 from tests.service.site import Site
 
 CLICK = {"user_id": "u", "item_id": "0"}
+SCHEMA = sa.table(tables.VERSION_TABLE, sa.column("version_num"))
 QUICK = training_run.Request(algorithm="popularity", evaluate=False)
 
 
@@ -118,6 +119,20 @@ def test_a_worker_reloads_when_the_log_goes_back_however_far_it_has_grown_since(
         log.append(site.store, [[Interaction("u", str(8 - n)) for n in range(writes_since)]])
     wait_for(lambda: sorted(site.top("u")) == [str(n) for n in range(9 - writes_since)], 30)
     assert site.get("overview")["interactions"] == 10 + writes_since
+
+
+def test_a_half_restored_database_is_an_outage_and_the_restore_is_reported(each_site):
+    site = each_site
+    site.add("u", "a", "b")
+    earlier = saved(site.store)
+    site.call("DELETE", "users", user_id="u")
+    restore(site.store, {**earlier, tables.interactions: [], SCHEMA: []})
+    site.post("interactions", CLICK, status=503)
+    with pytest.raises(DatabaseUnavailable, match="during a restore"):
+        site.client.app.state.worker.models.catch_up()
+    restore(site.store, {**earlier, SCHEMA: [{"version_num": HEAD}]})
+    wait_for(lambda: site.get("overview")["interactions"] == 2, 30)
+    assert "went back to an earlier state" in site.get("overview")["problems"][0]["message"]
 
 
 def test_a_post_just_after_a_restore_is_in_the_next_answer(each_site):

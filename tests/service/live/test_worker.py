@@ -1,6 +1,7 @@
 """Versions, faults and load."""
 
 import gc
+import sys
 import threading
 import tracemalloc
 import weakref
@@ -201,6 +202,21 @@ def test_a_replaced_model_is_freed_at_once(site):
         wait_for(lambda: old() is None, seconds=10)
     finally:
         gc.enable()
+
+
+def test_swaps_leave_nothing_behind_though_the_collector_does_not_run(site):
+    site.staircase(3)
+    site.plant()
+    models, blocks = site.client.app.state.worker.models, []
+    gc.disable()
+    try:
+        for _ in range(40):
+            registry.roll_back(site.store, "default", 3 - models.serving["default"].version)
+            site.swap()
+            blocks.append(sys.getallocatedblocks())
+    finally:
+        gc.enable()
+    assert min(blocks[-5:]) - max(blocks[5:10]) < 3_000  # each load of a version leaves about 500
 
 
 def test_unknown_users_leave_nothing_behind(site):

@@ -119,7 +119,7 @@ def test_the_first_retraining_of_a_released_deployment_goes_live(tmp_path, monke
         migrate(store)
         version = training_run.run(settings, store, training_run.Request("stars"))
     assert version.passed, version.reasons
-    assert "live version's settings have kept their lead" in said(version)
+    assert "has not clearly collapsed" in said(version)
 
 
 def test_a_diverged_fit_fails_or_warns_with_its_figure(train, store):

@@ -13,6 +13,7 @@ from priora.store import key_values, leases
 from priora.store.interactions import log
 from priora.store.interactions.positions import latest
 from priora.store.models import registry, runs
+from priora_trainer.jobs import training_run
 from priora_trainer.jobs.scheduler import Scheduler
 from tests.core.tiny_model import tiny_artifact
 
@@ -155,3 +156,12 @@ def test_a_live_version_whose_files_are_gone_is_trained_again(store):
     for hours in (1, 2):
         hourly.tick(START + hours * HOUR)
     assert len(history(store)) == 2
+
+
+@pytest.mark.parametrize(("toml", "count"), [("", 1), ("[events]\nview = { weight = 2 }", 2)])
+def test_settings_that_changed_after_a_run_by_hand_count_as_a_change(store, toml, count):
+    post(store)
+    training_run.run(load_settings(), store, training_run.Request(algorithm="popularity", evaluate=False))
+    Path("priora.toml").write_text(toml)
+    scheduler(store).tick(START)
+    assert len(history(store)) == count

@@ -106,3 +106,25 @@ def test_an_import_that_spoils_the_older_data_is_refused_and_a_change_of_taste_i
     events = planted(users=400, seed=1).events
     changed = extended(snapshot, events.user_index, 80 + (events.item_index + 1) % 80)
     assert trained("svd", changed, live=live, factors=4).passed
+
+
+def test_ratings_on_another_scale_are_named_and_refused_though_too_many_to_be_outliers():
+    snapshot = planted("rating")
+    events = snapshot.events
+    order = np.argsort(events.user_index >= 210, kind="stable")  # the last 30 users are new
+    rating = np.where(events.user_index >= 210, 20 * events.rating, events.rating)
+    mixed = snapshot_of(events.user_index[order], events.item_index[order], rating[order])
+    live = published("bpmf", first(mixed, int((events.user_index < 210).sum())), **QUICK["bpmf"])
+    result = trained("bpmf", mixed, live=live, **QUICK["bpmf"])
+    assert "may be on another scale" in refusal(result)
+    assert "outside the earlier range" in result.metrics["warnings"][0]
+
+
+def test_a_copy_of_the_ratings_under_other_item_ids_is_named_and_refused():
+    snapshot, settings = planted("rating", users=100), {"factors": 32, "epochs": 60}
+    events, live = snapshot.events, published("bpmf", snapshot, **settings)
+    items = [*events.item_index, *events.item_index + 80]
+    copied = snapshot_of(np.tile(events.user_index, 2), items, np.tile(events.rating, 2))
+    result = trained("bpmf", copied, live=live, **settings)
+    assert "may be copies" in refusal(result)
+    assert "Check that the IDs have not changed" in result.metrics["warnings"][0]

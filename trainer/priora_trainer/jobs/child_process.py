@@ -29,14 +29,14 @@ def run(priora: Sequence[str], arguments: Sequence[str], while_waiting: Callable
             while True:
                 with suppress(subprocess.TimeoutExpired):
                     return child.wait(_POLL_SECONDS)
-                _log(output, arguments[0])
+                _log(output, arguments)
                 while_waiting()
         finally:
             child.terminate()
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_GRACE_SECONDS)
             child.kill()
-            _log(output, arguments[0])
+            _log(output, arguments)
 
 
 def describe_exit(code: int) -> str:
@@ -47,7 +47,9 @@ def describe_exit(code: int) -> str:
     return f"exited with status {code} and left its message in the scheduler's output"
 
 
-def _log(output: TextIO, command: str) -> None:
+def _log(output: TextIO, arguments: Sequence[str]) -> None:
     levels = {"Error": logging.ERROR, "Warning": logging.WARNING}
     for line in filter(None, map(str.rstrip, output)):
-        logger.log(levels.get(line.partition(":")[0], logging.INFO), line, extra={"command": command})
+        logger.log(
+            levels.get(line.partition(":")[0], logging.INFO), line, extra={"command": " ".join(arguments)}
+        )

@@ -1,6 +1,5 @@
 """The retraining process. It decides when; each run is a child process, whose death it survives."""
 
-import hashlib
 import logging
 import os
 import time
@@ -16,7 +15,7 @@ from priora.store.database import Store
 from priora.store.interactions import log, positions
 from priora.store.interactions.positions import LogRewound
 from priora.store.models import discarded, registry, runs
-from priora_trainer.jobs import child_process
+from priora_trainer.jobs import child_process, recipes
 from priora_trainer.jobs.child_process import describe_exit
 
 logger = logging.getLogger(__name__)
@@ -35,7 +34,6 @@ class Scheduler:
         # A time that passed while no scheduler was running is due now, and only once.
         has_same_schedule = self.schedule.items() <= saved.items()
         self.next_run_at: int = saved["next_run_at"] if has_same_schedule else clock.now()
-        self.digests: dict[str, str] = saved.get("recipes", {})
         self.counted_from: dict[str, Checkpoint] = {}
         self.seen_at = 0
 
@@ -44,13 +42,15 @@ class Scheduler:
         while True:
             try:
                 self.tick(clock.now())
+                if outage:
+                    logger.info("the database is back")
                 outage = False
             except DatabaseUnavailable as error:
                 if not outage:
                     logger.error("%s; waiting for it", error)
                 outage = True
             except NotFound as error:  # a model was deleted, or the database restored, during the tick
-                logger.warning(error)
+                logger.warning("%s; its model was deleted, or the database has gone back", error)
             time.sleep(_TICK_SECONDS)
 
     def tick(self, now: int) -> None:
@@ -91,17 +91,9 @@ class Scheduler:
                 return attempt.position
         return 0
 
-    def _digest(self, name: str) -> str:
-        """A digest of everything but the data that decides what a run would produce."""
-        model = registry.find_model(self.store, name) or registry.Model(name)
-        configured, rules = self.settings.model(name), self.settings.feedback_rules(name)
-        inputs = model.algorithm, model.settings, configured, rules
-        return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
-
     def _has_changed(self, name: str) -> bool:
-        digest = self._digest(name)
-        has_new_spec = self.digests.setdefault(name, digest) != digest
-        return has_new_spec or positions.latest(self.store) > self._trained_position(name)
+        has_new_data = positions.latest(self.store) > self._trained_position(name)
+        return has_new_data or recipes.has_changed(self.settings, self.store, name)
 
     def _was_released(self, name: str) -> bool:
         """Whether a rollback has ended, and left a version that it held back waiting."""
@@ -149,10 +141,11 @@ class Scheduler:
             runs.fail(self.store, run, f"the trainer {describe_exit(code)}")
         run = runs.get(self.store, run.run_id)
         if run.version is not None:
-            self.digests[run.model], self.seen_at = self._digest(run.model), 0
+            recipes.record(self.settings, self.store, run.model)  # the child may have read a newer file
         level = logging.WARNING if run.cause else logging.INFO
         fields = {"run_id": run.run_id, "model": run.model, "status": run.status}
-        logger.log(level, "Run %d of %s: %s. %s", *fields.values(), run.cause or "", extra=fields)
+        outcome = f"Run {run.run_id} of {run.model}: {run.status}. {run.cause or ''}".rstrip()
+        logger.log(level, outcome, extra={**fields, "version": run.version})
 
     def _pull_sources(self) -> None:
         """Run `priora pull` for each source. One that is down must not stop training on what is stored."""
@@ -180,6 +173,6 @@ class Scheduler:
 
     def _heartbeat(self) -> None:
         if clock.now() - self.seen_at >= _HEARTBEAT:
-            state = {"next_run_at": self.next_run_at, "recipes": self.digests, "seen_at": clock.now()}
+            state = {"next_run_at": self.next_run_at, "seen_at": clock.now()}
             key_values.put(self.store, key_values.SCHEDULER, {**self.schedule, **state})
             self.seen_at = clock.now()

@@ -17,7 +17,7 @@ from priora.store.models import registry, runs
 from priora.store.reading import snapshots
 from priora_trainer.algorithms import find
 from priora_trainer.execution import cluster
-from priora_trainer.jobs import specs
+from priora_trainer.jobs import recipes, specs
 from priora_trainer.training import paging
 from priora_trainer.training.fitting import CurvePoint, Overrides, configure
 from priora_trainer.training.pipeline import train
@@ -91,6 +91,7 @@ def run(
                 runs.fail(store, record, _cause(error), "cancelled" if cancelled else "failed")
             raise
         try:
+            recipes.record(settings, store, request.model)
             registry.prune(store, request.model, settings.keep_versions)
         except (ModelStoreUnavailable, DatabaseUnavailable, NotFound) as error:
             on_warning(f"Old versions were not deleted, and the next run will try again: {error}.")

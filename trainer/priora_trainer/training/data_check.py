@@ -7,13 +7,14 @@ import numpy as np
 from priora.artifacts.artifact import Artifact
 from priora.clock import DAY, NO_TIME, to_datetime
 from priora.data.anomalies import Anomaly, unknown_events
-from priora.data.arrays import Ints
+from priora.data.arrays import Floats, Ints
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Events, Snapshot
 from priora_trainer.dataset import count_each
 
 _NAMED = 5
 _MIN_SIZE_TO_COLLAPSE = 100
+_MIN_SHARE_ON_KNOWN_ITEMS, _MIN_UNUSUAL_RATINGS = 0.01, 20
 _WEEKS_COMPARED, _MIN_SHARE_OF_USUAL_DAY = 4, 1 / 5
 # A crawler has many times the interactions of a busy user, who is at this quantile; or most of the catalogue.
 _BUSY, _TIMES_THE_ITEMS, _TIMES_THE_EVENTS, _MIN_ITEMS, _MIN_EVENTS = 0.95, 20, 50, 300, 1_000
@@ -21,13 +22,14 @@ _MOST_OF_CATALOGUE, _TIMES_THE_MEDIAN, _MIN_CATALOGUE = 0.75, 4, 50
 
 
 def check(snapshot: Snapshot, rules: FeedbackRules, live: Artifact | None) -> list[Anomaly]:
-    """Outliers, unknown events, a collapse in volume, and users who look like crawlers."""
+    """Outliers, new data unlike the old, unknown events, a collapse in volume, and crawlers."""
     events = snapshot.events
     counts = dict(
         zip(events.event_names, count_each(events.event_index, len(events.event_names)).tolist(), strict=True)
     )
     return [
         *_outliers(events, rules),
+        *(_unlike_before(snapshot, rules, live) if live else ()),
         *unknown_events(counts, rules),
         *_fewer_stored(events, live),
         *_fewer_arriving(events.timestamp),
@@ -39,6 +41,34 @@ def has_collapsed(before: int, now: int) -> bool:
     return before >= _MIN_SIZE_TO_COLLAPSE and now < before / 2
 
 
+def has_other_items(snapshot: Snapshot, live: Artifact) -> bool:
+    """Whether the catalogue has grown by half, and hardly any new interaction is on an older item."""
+    if snapshot.arrival is None or len(snapshot.items) < max(1.5 * len(live.history.items), _MIN_CATALOGUE):
+        return False
+    is_known = live.history.items.rows(snapshot.items) >= 0
+    on_known = is_known[snapshot.events.item_index[snapshot.arrival > live.position]]
+    return bool(on_known.sum() < _MIN_SHARE_ON_KNOWN_ITEMS * len(on_known))
+
+
+def _unlike_before(snapshot: Snapshot, rules: FeedbackRules, live: Artifact) -> Iterator[Anomaly]:
+    if snapshot.arrival is None or len(live.history.events) < _MIN_SIZE_TO_COLLAPSE:
+        return
+    if has_other_items(snapshot, live):
+        yield Anomaly(
+            "Hardly any new interaction is on an item from before. Check that the IDs have not changed."
+        )
+    if live.model.target == "rating":
+        before, new = (
+            rules.ratings(live.history.events),
+            rules.ratings(snapshot.events)[snapshot.arrival > live.position],
+        )
+        low, high = np.fmin.reduce(before), np.fmax.reduce(before)
+        if len(outside := new[(new < low) | (new > high)]) >= _MIN_UNUSUAL_RATINGS:
+            now, usual = _range(outside), _range(before)
+            problem = f"{len(outside):,} new ratings, from {now}, are outside the earlier range of {usual}."
+            yield Anomaly(f"{problem} `rating_scale` in priora.toml leaves them out.")
+
+
 def _outliers(events: Events, rules: FeedbackRules) -> Iterator[Anomaly]:
     if rules.rating_scale is None:
         return
@@ -48,11 +78,14 @@ def _outliers(events: Events, rules: FeedbackRules) -> Iterator[Anomaly]:
         values, counts = np.unique(outside, return_counts=True)
         named = ", ".join(map(_number, values[(-counts).argsort(kind="stable")[:_NAMED]]))
         subject = "1 rating is" if len(outside) == 1 else f"{len(outside):,} ratings are"
-        low, high = np.fmin.reduce(kept), np.fmax.reduce(kept)
-        others = "" if np.isnan(low) else f" The others run from {_number(low)} to {_number(high)}."
+        others = "" if np.isnan(kept).all() else f" The others run from {_range(kept)}."
         more = ", ..." if len(values) > _NAMED else ""
         problem = f"{subject} outside the scale, and left out: {named}{more}."
         yield Anomaly(f"{problem}{others} `rating_scale` in priora.toml declares the range.")
+
+
+def _range(ratings: Floats) -> str:
+    return f"{_number(np.fmin.reduce(ratings))} to {_number(np.fmax.reduce(ratings))}"
 
 
 def _number(rating: np.float32) -> str:

@@ -19,8 +19,8 @@ from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.baseline import BASELINE
 from priora_trainer.training import data_check, gate, second_stage
 from priora_trainer.training.fitting import CurvePoint, Overrides, fit
+from priora_trainer.training.gate.reference import GATE, Reference, gate_record
 from priora_trainer.training.paging import page_out
-from priora_trainer.training.reference import GATE, Reference, gate_record
 from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, ignore_progress, validate, validation_split
 
@@ -189,11 +189,13 @@ def _validate(
     plan.gate = gate_record(True, reference.lift if reference and plan.start else validation.lift)
     if reference:
         plan.findings += gate.check_quality(reference, validation)
-    if reference and all(finding.passed for finding in plan.findings):
-        has_crawlers = any(anomaly.user_ids for anomaly in anomalies)
-        # A warm start's epochs are too few for a fit from nothing, and its settings are the live version's.
-        config = None if plan.start else validation.fit.config
-        plan.findings += gate.check_new_data(reference, validation, config, has_crawlers)
+    if reference and reference.live.model.target == target:
+        plan.findings += gate.check_error_level(reference, validation)
+        if all(finding.passed for finding in plan.findings):
+            has_crawlers = any(anomaly.user_ids for anomaly in anomalies)
+            # A warm start's epochs are too few for a fit from nothing, and its settings are the live ones.
+            config = None if plan.start else validation.fit.config
+            plan.findings += gate.check_older_data(reference, validation, config, has_crawlers)
     if gate.is_clearly_behind(validation.lift, target):
         advice = "`priora evaluate` compares algorithms"
         plan.warnings.append(f"The {BASELINE[target]} baseline did clearly better; {advice}.")

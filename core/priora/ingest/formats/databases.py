@@ -13,6 +13,7 @@ from priora.errors import InvalidInput
 from priora.ingest.workspace import first_line
 
 _CONNECT_SECONDS = 10
+_STATE = "priora"
 _STEPS_BETWEEN_CHECKS = 100_000
 _BACKENDS = {"postgresql": "postgres", "postgres": "postgres", "mysql": "mysql", "mariadb": "mysql"}
 _URL_ADVICE = (
@@ -24,9 +25,10 @@ _URL_ADVICE = (
 @contextmanager
 def connect(url: str, query: str, timeout: float) -> Iterator[sa.Connection]:
     """A connection for this query. It fails after `timeout` seconds with no row. No error shows the URL."""
-    engine, began = _create_engine(url, timeout), time.monotonic()
+    engine, state = _create_engine(url, timeout), {"heard_at": time.monotonic()}
     try:
         with _open(engine) as connection:
+            connection.info[_STATE] = state
             if engine.dialect.name == "postgresql":
                 from priora.ingest.formats import postgres_source
 
@@ -38,16 +40,16 @@ def connect(url: str, query: str, timeout: float) -> Iterator[sa.Connection]:
             yield connection
     except (sa.exc.DBAPIError, UnicodeError) as error:
         cause = first_line(getattr(error, "orig", None) or error)
-        if time.monotonic() - began >= timeout:
-            cause += f". A source has a timeout of {timeout:g} seconds, which can be raised"
+        if time.monotonic() - state["heard_at"] >= timeout:
+            raise InvalidInput(f"the source sent nothing within its timeout of {timeout:g} seconds") from None
         raise InvalidInput(f"cannot read the source, which is opened read-only: {cause}") from None
     finally:
         engine.dispose()
 
 
 def restart_deadline(connection: sa.Connection) -> None:
-    """Note that rows have arrived. The other databases' sockets tell that by themselves."""
-    connection.info["heard_at"] = time.monotonic()
+    """Note that rows have arrived."""
+    connection.info[_STATE]["heard_at"] = time.monotonic()
 
 
 def decode(data: bytes) -> str:
@@ -85,6 +87,8 @@ def _create_engine(text: str, timeout: float) -> sa.Engine:
 def _open(engine: sa.Engine) -> sa.Connection:
     try:
         return engine.connect()
+    except sa.exc.DBAPIError as error:
+        raise InvalidInput(f"cannot connect to the source: {first_line(error.orig or error)}") from None
     except TypeError:
         raise InvalidInput("the source's URL has an option that its driver does not know") from None
 
@@ -102,7 +106,6 @@ def _prepare_mysql(connection: sa.Connection, timeout: float) -> None:
 
 def _prepare_sqlite(connection: sa.Connection, timeout: float) -> None:
     connection.exec_driver_sql("PRAGMA query_only = ON")
-    restart_deadline(connection)
     driver: Any = connection.connection.driver_connection
-    driver.text_factory, info = decode, connection.info
+    driver.text_factory, info = decode, connection.info[_STATE]
     driver.set_progress_handler(lambda: time.monotonic() - info["heard_at"] > timeout, _STEPS_BETWEEN_CHECKS)

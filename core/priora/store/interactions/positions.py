@@ -14,18 +14,20 @@ import sqlalchemy as sa
 from priora.data.changes import Checkpoint
 from priora.errors import Conflict
 from priora.store.database import Store
-from priora.store.tables import commits, counter, imports, interactions
+from priora.store.tables import VERSION_TABLE, commits, counter, imports, interactions
 
 _FINGERPRINTS = 2**52  # JSON holds them exactly
+# psql restores a dump table by table, in the order of their names. Until this one, the log is not whole.
+_IS_WHOLE = sa.exists(sa.select(1).select_from(sa.table(VERSION_TABLE)))
 _LAST = counter.c.position + sa.bindparam("count")
-_RESERVE = counter.update().values(position=_LAST).returning(counter.c.position)
+_RESERVE = counter.update().where(_IS_WHOLE).values(position=_LAST).returning(counter.c.position)
 _FINGERPRINT = (counter.c.fingerprint + sa.bindparam("step")) % sa.literal_column(str(_FINGERPRINTS))
 _LAST_COMMIT = sa.select(sa.func.max(commits.c.position)).scalar_subquery()
 _ADVANCE = _RESERVE.values(visible=_LAST, fingerprint=_FINGERPRINT).returning(
     counter.c.fingerprint, _LAST_COMMIT
 )
 _RECORD = commits.insert()
-_CURRENT = sa.select(*counter.c["visible", "fingerprint"])
+_CURRENT = sa.select(*counter.c["visible", "fingerprint"]).where(_IS_WHOLE)
 _NEWEST_UP_TO = (
     sa.select(commits).where(commits.c.position <= sa.bindparam("at")).order_by(commits.c.position.desc())
 ).limit(1)

@@ -204,7 +204,8 @@ def delete(store: Store, name: str) -> list[int]:
         discarded.add(connection, (run.directory for run in history if run.status == "running"))
         _discard(connection, stored := _versions(connection, name))
         connection.execute(models.delete().filter_by(name=name))
-        connection.execute(tables.key_values.delete().filter_by(name=key_values.search_key(name)))
+        for key in key_values.search_key(name), key_values.recipe_key(name):
+            connection.execute(tables.key_values.delete().filter_by(name=key))
     _clean_up(store)
     return sorted(version.version for version in stored)
 

@@ -65,7 +65,7 @@ def start(store: Store, lease: Lease, model: str, run_id: int | None = None) -> 
         queued = runs.update().filter_by(run_id=run_id, model=model, status="queued").returning(runs)
         row = connection.execute(queued.values(status="running", started_at=clock.now())).first()
     if row is None:
-        raise Conflict(f"run {run_id} of model {model!r} is not waiting to start")
+        raise Conflict(f"run {run_id} of model {model!r} is not waiting to start, or was deleted")
     return TrainingRun(**row._asdict())
 
 

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from priora.artifacts.artifact import Artifact
 from priora.data.arrays import Mask
 from priora.data.interactions import Snapshot, Tags
@@ -13,13 +15,22 @@ from priora_trainer.algorithms import find
 from priora_trainer.contract import Config
 from priora_trainer.dataset import Dataset
 from priora_trainer.evaluation.baseline import baseline
+from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.measure import Lift
+from priora_trainer.evaluation.split import Split
 from priora_trainer.training.fitting import fit
 from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, lift_on, validation_split
 
 GATE = "gate"
 """The key, in a version's metrics, of what the next run's gate needs. `gate_record` makes it."""
+
+
+def unseen_by(live: Artifact | None, snapshot: Snapshot) -> Mask | None:
+    """The events that arrived after the live model's position."""
+    if live is None or snapshot.arrival is None:
+        return None
+    return snapshot.arrival > live.position
 
 
 def gate_record(is_judged: bool, lift: Lift | None) -> dict[str, Any]:
@@ -64,6 +75,12 @@ class Reference:
         ):
             return None
         return lift_on(held_out, model, baseline(split.train, target))
+
+    def unseen_part(self, split: Split) -> tuple[HeldOut, HeldOut]:
+        """The held-out interactions that the live model has not seen, and those of users that it knows."""
+        fresh = split.known(only=unseen_by(self.live, split.snapshot))
+        # Users whom the live model would have to guess at would flatter any candidate.
+        return fresh, fresh.of_users(np.flatnonzero(self.live.model.users.ids.rows(fresh.users) >= 0))
 
     def fitted(self, snapshot: Snapshot, without: Mask, config: Config | None = None) -> FactorModel | None:
         """The recipe's model of a snapshot less some events, or with a `config`, the candidate's."""
