@@ -16,6 +16,7 @@ hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50
 )
 hypothesis_settings.load_profile("seeded")
+Deployment.is_timed = False
 
 
 def setting_or_skip(name, needed):

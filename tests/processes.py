@@ -13,6 +13,9 @@ import httpx
 
 from priora.config.settings import load_settings
 from priora_migrations import open_store
+from tests import forking
+
+_PRIORA = [sys.executable, "-m", "priora_cli"]
 
 
 def free_port():
@@ -58,13 +61,17 @@ class Process(subprocess.Popen):
 class Deployment(ExitStack):
     """A home directory and its environment. Leaving the block stops what was started."""
 
+    is_timed = True  # the tests unset it, and then fork commands and allow for a slow database
+
     def __init__(self, home, **environment):
         super().__init__()
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PRIORA_")}
         self.environment = {**inherited, "PRIORA_HOME": str(self.home), **environment}
-        self.priora = [sys.executable, "-m", "priora_cli"]
+        if not self.is_timed:
+            self.environment.setdefault("PRIORA_DATABASE_TIMEOUT", "30")
+        self.priora = _PRIORA
         self.started = []
 
     def configure(self, toml):
@@ -76,8 +83,16 @@ class Deployment(ExitStack):
         return self.enter_context(closing(open_store(settings)))
 
     def run(self, *arguments, check=True, **options):
-        command = [*self.priora, *map(str, arguments)]
-        result = subprocess.run(command, env=self.environment, capture_output=True, text=True, **options)
+        arguments = list(map(str, arguments))
+        is_usual = all(
+            name.startswith(("PRIORA_", "AWS_", "PYTEST_"))
+            for name, _ in self.environment.items() - os.environ.items()
+        )
+        if not self.is_timed and self.priora == _PRIORA and is_usual and not options:
+            result = forking.run(arguments, self.environment)
+        else:
+            command = [*self.priora, *arguments]
+            result = subprocess.run(command, env=self.environment, capture_output=True, text=True, **options)
         assert "Traceback" not in result.stderr, result.stderr
         assert result.returncode == 0 or not check, result.stderr
         return result

@@ -30,7 +30,7 @@ ast.parse = _parse_in_turn
 class Site(ExitStack):
     def __init__(self, **settings):
         super().__init__()
-        self.settings = load_settings(threads=1, **settings)
+        self.settings = load_settings(**{"threads": 1, "database_timeout": 30, **settings})
         self.store = self.enter_context(closing(open_store(self.settings)))
         self.client = self.another_worker()
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from priora.store import keys
+from priora.store import key_values, keys
 from tests.processes import wait_for
 from tests.service.live.test_worker import metric
 from tests.service.site import Site
@@ -53,6 +53,7 @@ def test_two_workers_share_their_metrics_log_no_secret_and_end_with_their_superv
     )
     assert metric(client, "priora_recommendations_total", source="popular") == len(asked)
     rules = [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
+    key_values.set_source_error(deployment.open_store(), "orders", "it timed out")
     watched = {name for rule in rules for name in re.findall(r"priora_\w+", rule["expr"])}
     assert watched <= set(re.findall(r"^priora_\w+", client.get("/metrics").text, re.MULTILINE))
     assert key not in client.process.log

@@ -106,5 +106,7 @@ def test_arguments_of_the_wrong_kind_are_named():
 
 
 def test_ratings_that_are_all_equal_get_a_warning():
-    model = fit(frame("rating").assign(rating=1), evaluate=False, epochs=2)
+    ones = frame("rating").assign(rating=1)
+    assert fit(ones, evaluate=False, epochs=2).algorithm == "bpr"
+    model = fit(ones, "bpmf", evaluate=False, epochs=2)
     assert "All the ratings are equal" in model.metrics["warnings"][0]

@@ -360,7 +360,7 @@ def test_an_empty_deployment_leads_step_by_step_to_a_live_model(deployment, visi
     # A real run would be over between two looks, so this one is held at a known point.
     store = deployment.open_store()
     with leases.hold(store, leases.TRAINER) as lease:
-        runs.report_progress(store, runs.start(store, lease, "default", 1).run_id, "fitting", 0.4)
+        runs.report_progress(store, runs.start(store, lease, "default", 1), "fitting", 0.4)
         expect(page.get_by_role("status").filter(has_text="Fitting")).to_contain_text("40%")
         runs.fail(store, runs.get(store, 1), "the disk is full")
     expect(card(page, "Training runs")).to_contain_text("The disk is full")

@@ -50,7 +50,9 @@ def test_a_silent_database_gets_posts_503_and_is_reported_while_reads_go_on(tmp_
         Proxy(postgres_url) as proxy,
         Site(home=tmp_path, database_url=proxy.url, database_timeout=1) as site,
     ):
-        site.staircase(3)
+        with Site(home=tmp_path, database_url=postgres_url) as direct:
+            direct.staircase(3)
+        wait_for(lambda: site.top("u") == ["0", "1", "2"])
         proxy.lose()
         requests = [
             ("POST", "interactions", CLICK),
@@ -68,8 +70,10 @@ def test_a_silent_database_gets_posts_503_and_is_reported_while_reads_go_on(tmp_
         assert min(metric(site.client, f"priora_{name}_seconds") for name in ("log_lag", "key_age")) > 1
 
         proxy.heal()
-        wait_for(lambda: site.client.post("/v1/interactions", json=CLICK).is_success)
-        assert site.top("u") == ["1", "2"]
+        wait_for(
+            lambda: site.client.post("/v1/interactions", json={**CLICK, "event_id": "retried"}).is_success
+        )
+        wait_for(lambda: site.top("u") == ["1", "2"])
         assert len(site.get("interactions", **CLICK)["interactions"]) == 1
 
 
@@ -80,8 +84,8 @@ def test_a_connection_lost_while_it_holds_the_logs_lock_is_ended(tmp_path, postg
     ):
         proxy.lose_after(b"COPY priora_interactions")  # no time-out of the server's ends a COPY that waits
         site.post("interactions", CLICK, status=503)
-        wait_for(lambda: site.client.post("/v1/interactions", json={**CLICK, "item_id": "1"}).is_success, 30)
-        assert [row["item_id"] for row in site.get("interactions")["interactions"]] == ["1"]
+        wait_for(lambda: site.client.post("/v1/interactions", json={**CLICK, "event_id": "1"}).is_success, 30)
+        assert [row["event_id"] for row in site.get("interactions")["interactions"]] == ["1"]
 
 
 def test_posts_behind_a_lock_that_is_never_freed_get_503_and_are_not_stored(tmp_path, database_url):
