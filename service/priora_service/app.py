@@ -61,11 +61,10 @@ def create_app(settings: Settings) -> FastAPI:
         root_path_in_servers=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers=dict.fromkeys([HTTPException, RequestValidationError, Exception], _raise),
-        routes=list(files.routes),
+        # `include_router` would build every route's schemas a second time, which slows each worker's start.
+        routes=[*files.routes, *(route for router in _ROUTERS for route in router.routes)],
     )
     app.state.worker, app.state.metrics = worker, metrics
-    for router in _ROUTERS:
-        app.include_router(router)
     # `add_middleware` would put these inside three layers of FastAPI's, which slow the fast path.
     fast_path = FastPath(app.build_middleware_stack(), worker, metrics)
     app.middleware_stack = RequestMiddleware(fast_path, worker, metrics, app.routes)
