@@ -7,6 +7,7 @@ client gives up, and has the server end the abandoned session, which may hold th
 import secrets
 import threading
 from collections.abc import Generator
+from contextlib import suppress
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -106,7 +107,8 @@ class _Sessions:
         closed = {name: earlier for name, earlier in self._opened.copy().items() if earlier.closed}
         if abandoned := [name for name, earlier in closed.items() if earlier.was_abandoned]:
             connection.timeout = _PING_SECONDS
-            connection.execute(_END_SESSIONS, [abandoned])
+            with suppress(psycopg.ProgrammingError, psycopg.NotSupportedError):  # a host may not allow it
+                connection.execute(_END_SESSIONS, [abandoned])
             connection.rollback()
         for name in closed:
             self._opened.pop(name, None)
