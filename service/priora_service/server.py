@@ -26,8 +26,7 @@ from priora.config.settings import Settings
 from priora.errors import InvalidInput, PrioraError
 from priora.store import keys
 from priora_migrations import open_store
-from priora_service.app import create_app
-from priora_service.http.metrics import DIRECTORY_VARIABLE
+from priora_service.http import METRICS_DIRECTORY
 
 _BACKLOG = 2_048
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -63,7 +62,16 @@ def serve(settings: Settings, on_ready: Callable[[str], None] | None = None, log
             uvicorn.Server(config).run([listener])
         else:
             with _shared_metrics(settings, port):
-                Multiprocess(config, [listener]).run()
+                _Supervisor(config, [listener]).run()
+
+
+class _Supervisor(Multiprocess):
+    """uvicorn's supervisor, which here notices at once when a worker dies during a health check."""
+
+    def keep_subprocess_alive(self) -> None:
+        for process in self.processes:
+            process.child_conn.close()  # or the worker's death would not close the pipe
+        super().keep_subprocess_alive()
 
 
 def _listen(settings: Settings, has_keys: bool) -> socket.socket:
@@ -81,6 +89,8 @@ def _listen(settings: Settings, has_keys: bool) -> socket.socket:
 
 
 def _start_worker(settings: Settings) -> ASGIApp:
+    from priora_service.app import create_app  # a supervisor starts its workers sooner without it
+
     # Requests are the unit of parallel work, and BLAS threads beneath them only get in each other's way.
     threadpool_limits(1)
     # Each time the event loop gives up the interpreter, a busy thread may keep it for this long.
@@ -106,7 +116,7 @@ def _shared_metrics(settings: Settings, port: int) -> Iterator[None]:
     directory = settings.home.absolute() / "metrics" / f"{socket.gethostname()}-{port}"
     shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir(parents=True)
-    os.environ[DIRECTORY_VARIABLE] = str(directory)
+    os.environ[METRICS_DIRECTORY] = str(directory)
     try:
         yield
     finally:

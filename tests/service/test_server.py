@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -59,7 +60,11 @@ def test_two_workers_share_their_metrics_log_no_secret_and_end_with_their_superv
     assert key not in client.process.log
     assert "private" not in client.process.log
 
-    os.kill(next(e["pid"] for e in entries(client.process) if "route" in e), signal.SIGKILL)
+    worker = next(e["pid"] for e in entries(client.process) if "route" in e)
+    os.kill(worker, signal.SIGSTOP)
+    time.sleep(1)  # the supervisor is now waiting for its answer to a health check, for up to a minute
+    os.kill(worker, signal.SIGKILL)
+    wait_for(lambda: client.process.log.count("serves what is popular") == 3, seconds=45)
     assert wait_for(lambda: metric(client, "priora_recommendations_total")) == len(asked)
     client.process.kill()
     wait_for(lambda: refuses_connections(client.base_url.port))

@@ -21,9 +21,9 @@ from priora.store import key_values
 from priora.store.database import Store
 from priora.store.interactions import positions
 from priora.store.models import discarded, registry, runs
+from priora_service.http import METRICS_DIRECTORY
 from priora_service.live.worker import Worker
 
-DIRECTORY_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _OUTCOMES: tuple[runs.Status, ...] = ("published", "held", "refused", "failed", "cancelled")
 
@@ -79,7 +79,7 @@ class Metrics:
         serving = models.serving
         for name, gauge in product(self._models - serving.keys(), (self._version, self._refused)):
             gauge.labels(name).set(0)
-            if DIRECTORY_VARIABLE not in os.environ:  # a series in the workers' files cannot be removed
+            if METRICS_DIRECTORY not in os.environ:  # a series in the workers' files cannot be removed
                 gauge.remove(name)
         self._models = set(serving)
         for name, model in serving.items():
@@ -91,7 +91,7 @@ class Metrics:
         if not self._is_on:
             raise NotFound("the `metrics` setting is off")
         scraped = CollectorRegistry()
-        if directory := os.environ.get(DIRECTORY_VARIABLE):
+        if directory := os.environ.get(METRICS_DIRECTORY):
             _forget_dead_workers(Path(directory))
             multiprocess.MultiProcessCollector(scraped)  # type: ignore[no-untyped-call]
         else:

@@ -193,9 +193,7 @@ class Worker:
             try:
                 await self._in_background(work)
             except DatabaseUnavailable as error:
-                self._failures[lock] = DatabaseUnavailable(
-                    str(error)
-                )  # without the frames, which hold models
+                self._failures[lock] = DatabaseUnavailable(str(error))  # the error's frames hold models
                 raise
 
     async def _in_background(self, work: Callable[[], A]) -> A:
