@@ -64,7 +64,7 @@ def test_two_workers_share_their_metrics_log_no_secret_and_end_with_their_superv
     os.kill(worker, signal.SIGSTOP)
     time.sleep(1)  # the supervisor is now waiting for its answer to a health check, for up to a minute
     os.kill(worker, signal.SIGKILL)
-    wait_for(lambda: client.process.log.count("serves what is popular") == 3, seconds=45)
+    wait_for(lambda: client.process.log.count("serves version 1") == 3, seconds=45)
     assert wait_for(lambda: metric(client, "priora_recommendations_total")) == len(asked)
     client.process.kill()
     wait_for(lambda: refuses_connections(client.base_url.port))
