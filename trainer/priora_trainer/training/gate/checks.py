@@ -10,6 +10,7 @@ from priora.data.feedback import Target
 from priora.data.interactions import Snapshot
 from priora.recommend.state.serving_model import ServingModel
 from priora_trainer.evaluation.baseline import BASELINE
+from priora_trainer.evaluation.held_out import HeldOut
 from priora_trainer.evaluation.measure import Lift
 from priora_trainer.evaluation.replay import Replay
 from priora_trainer.evaluation.replayed_lists import NEXT, OnMoment, ReplayedLists, replay_lists
@@ -64,8 +65,7 @@ def check_quality(reference: Reference, validation: Validation) -> Iterator[Find
 
     fresh, common = reference.unseen_part(split)
     if common.is_enough:
-        other = f"the live model, on {len(common):,} interactions that neither has seen"
-        yield compare(lift_on(common, candidate, live.model), target, other)
+        yield _against_live(reference, validation, common)
 
     recipe = candidate if reference.spec.matches(live) else reference.fitted(split.snapshot, split.is_test)
     if recipe is None:
@@ -104,6 +104,22 @@ def check_replay(live: Artifact, lists: ReplayedLists, on_moment: OnMoment) -> F
     theirs = replay_lists(ServingModel(live, replay.rules), since_live, chosen, on_moment, baselines=False)
     lift = Lift.of(lists.take(is_later).metrics(NEXT)["ndcg"], theirs.metrics(NEXT)["ndcg"])
     return compare(lift, "ranking", f"the live model, in a replay of {len(chosen):,} later moments")
+
+
+def _against_live(reference: Reference, validation: Validation, common: HeldOut) -> Finding:
+    """Compare the candidate with the live model, on held-out interactions that the latter has not seen.
+
+    The live model has learned from the rest of the validation set, which on a fast-moving log is what
+    matters most. So a candidate that falls behind is fitted again with that part, and judged by that fit.
+    """
+    live, split = reference.live, validation.split
+    other = f"the live model, on {len(common):,} interactions that neither has seen"
+    finding = compare(lift_on(common, validation.fit.model, live.model), split.target, other)
+    unseen = unseen_by(live, split.snapshot)
+    if finding.passed or unseen is None or not (split.is_test & ~unseen).any():
+        return finding
+    model = reference.fitted(split.snapshot, split.is_test & unseen, validation.fit.config)
+    return compare(lift_on(common, model, live.model), split.target, other) if model else finding
 
 
 def _is_no_better(earlier: Lift, now: Lift, target: Target) -> bool:
