@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from benchmarks.gate import read_log
 from priora.config.settings import load_settings
 from priora.data.interactions import Interaction
 from priora.errors import TrainingFailed
@@ -129,3 +130,15 @@ def test_a_diverged_fit_fails_or_warns_with_its_figure(train, store):
     [warning] = train("bpr", {"learning_rate": 1}, evaluate=False).metrics["warnings"]
     assert warning.startswith("The fit is diverging: its scores reach ")
     assert train("bpr", {}, evaluate=False).metrics["warnings"] == []
+
+
+def test_on_news_a_candidate_is_not_refused_for_lacking_what_was_held_out_of_it(store, data_folder):
+    rows, stages = read_log(data_folder, "deskdrop"), set()
+    for part in rows[:41_217], rows[41_217:42_664]:
+        log.append(store, [part])
+        request = training_run.Request(ranker="off")
+        version = training_run.run(
+            load_settings(), store, request, on_progress=lambda stage, *_: stages.add(stage)
+        )
+    assert "fitting for the gate" in stages  # its first fit was clearly behind the live version
+    assert version.passed and "neither has seen" in said(version)
