@@ -67,9 +67,9 @@ class Metrics:
         if self._is_on:
             self._latency_of(method, route, status).observe(seconds)
 
-    def observe_lists(self, model: str, source: str, count: int = 1) -> None:
+    def observe_lists(self, model: str, source: str) -> None:
         if self._is_on:
-            self._answers_of(model, source).inc(count)
+            self._answers_of(model, source).inc()
 
     def observe_worker(self, worker: Worker) -> None:
         models = worker.models

@@ -13,7 +13,6 @@ from priora.errors import Conflict, DatabaseUnavailable, ModelStoreUnavailable, 
 from priora.store import key_values, leases
 from priora.store.database import Store
 from priora.store.interactions import log, positions
-from priora.store.interactions.positions import LogRewound
 from priora.store.models import discarded, registry, runs
 from priora_trainer.jobs import child_process, recipes
 from priora_trainer.jobs.child_process import describe_exit
@@ -85,11 +84,8 @@ class Scheduler:
 
     def _last_attempt(self, name: str) -> int:
         """The position at which a run was last queued, unless the log has gone back since."""
-        if attempt := self.counted_from.get(name):
-            with suppress(LogRewound), self.store.read() as connection:
-                positions.checkpoint(connection, attempt)
-                return attempt.position
-        return 0
+        attempt = self.counted_from.get(name)
+        return attempt.position if attempt and positions.holds(self.store, attempt) else 0
 
     def _has_changed(self, name: str) -> bool:
         has_new_data = positions.latest(self.store) > self._trained_position(name)
@@ -105,14 +101,8 @@ class Scheduler:
         """Whether the live version's files or its log are gone, as they may be after a restore."""
         with suppress(NotFound, ModelStoreUnavailable):
             live = registry.get_version(self.store, name)
-            try:
-                with self.store.read() as connection:
-                    positions.checkpoint(
-                        connection, Checkpoint(live.position, live.metrics.get(LOG_FINGERPRINT))
-                    )
-            except LogRewound:
-                return True
-            return not self.store.files.exists(live.directory)
+            trained_on = Checkpoint(live.position, live.metrics.get(LOG_FINGERPRINT))
+            return not (positions.holds(self.store, trained_on) and self.store.files.exists(live.directory))
         return False
 
     def _queue(self, name: str, trigger: runs.Trigger) -> None:

@@ -7,6 +7,8 @@ import sqlalchemy as sa
 from psycopg.abc import AdaptContext, Buffer
 from psycopg.adapt import Loader
 
+from priora.ingest.formats.databases import decode
+
 _TIME_TYPES = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")
 _ANY_OTHER_TYPE = 0
 
@@ -15,7 +17,7 @@ class _Text(Loader):
     """Text in which a byte that is not UTF-8 becomes a lone surrogate."""
 
     def load(self, data: Buffer) -> str:
-        return str(data, "utf-8", "surrogateescape")
+        return decode(bytes(data))
 
 
 class _PaddedText(_Text):

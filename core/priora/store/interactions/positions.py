@@ -8,6 +8,7 @@ log's fingerprint, and a reader checks that the log still has the one that it sa
 """
 
 import secrets
+from contextlib import suppress
 
 import sqlalchemy as sa
 
@@ -94,6 +95,14 @@ def checkpoint(connection: sa.Connection, after: Checkpoint | None = None) -> Ch
             " the database has gone back to an earlier state, or has been replaced"
         )
     return end
+
+
+def holds(store: Store, earlier: Checkpoint) -> bool:
+    """Whether the log still leads through this checkpoint, read in a transaction of its own."""
+    with suppress(LogRewound), store.read() as connection:
+        checkpoint(connection, earlier)
+        return True
+    return False
 
 
 def forget_before(connection: sa.Connection, position: int) -> None:

@@ -13,7 +13,6 @@ from priora.data.vocabulary import Vocabulary
 from priora.errors import BrokenModel
 from priora.store.database import Store
 from priora.store.interactions import positions
-from priora.store.interactions.positions import LogRewound
 from priora.store.models import registry
 from priora.store.reading.changes import read_with_catalogue
 
@@ -27,11 +26,9 @@ def load_live_artifact(store: Store, model_name: str) -> Artifact | None:
     A model store that cannot be reached is an error, or the gate would have nothing to compare with.
     """
     if live := registry.live_directories(store).get(model_name):
-        with suppress(BrokenModel, LogRewound):
+        with suppress(BrokenModel):
             artifact = store.files.load(live[1])
-            with store.read() as connection:
-                positions.checkpoint(connection, artifact.checkpoint)
-            return artifact
+            return artifact if positions.holds(store, artifact.checkpoint) else None
     return None
 
 
