@@ -20,6 +20,7 @@ from priora_trainer.execution.partitions import (
     partition_count,
     spread,
     stored,
+    total,
     unzip,
     updated,
 )
@@ -65,6 +66,11 @@ class Blocks:
     def spread(self, array: Any) -> Parts[Any]:
         """Give each partition its rows of an array. Locally they are a view."""
         return stored(spread([array[rows] for rows in self.rows], self.parts))
+
+    def take(self, rows: Parts[Floats], index: Ints) -> Floats:
+        """Some rows of an array that is spread like the blocks, in this process."""
+        taken: Floats = total(_own_rows, rows, spread(self.rows, self.parts), index)
+        return taken
 
     def map_values(self, function: Callable[[Floats], Floats]) -> "Blocks":
         """The same blocks, with a function of their values."""
@@ -166,6 +172,16 @@ def _assemble(
     bounds = pairwise(offsets(np.array([*map(len, cells)], np.int64)).tolist())
     blocks = [Block(number, slice(*rows), own) for number, rows, own in zip(runs, bounds, cells, strict=True)]
     return blocks, [is_used[rows].nonzero()[0] for rows in other_rows]
+
+
+def _own_rows(rows: Floats, own: slice, index: Ints) -> Floats:
+    """The rows of an index that a partition has, with zeros for the others."""
+    is_own, taken = (
+        (own.start <= index) & (index < own.stop),
+        np.zeros((len(index), rows.shape[1]), rows.dtype),
+    )
+    taken[is_own] = rows[index[is_own] - own.start]
+    return taken
 
 
 def _wanted_rows(to: int, rows: Floats, wanted: list[Ints]) -> Floats:

@@ -14,6 +14,8 @@ from weakref import finalize
 
 import numpy as np
 
+from priora.data.paging import paged_runs
+
 
 class _Unnamed(np.memmap):
     """The mapping of a file that has no name."""
@@ -40,7 +42,8 @@ def write_array(array: np.ndarray, file: Path) -> None:
             os.link(f"/proc/self/fd/{mapped.descriptor}", file, src_dir_fd=mapped.descriptor)
             return
     with file.open("wb") as stream:
-        _write([array], array.shape, stream)
+        runs = (array[rows] for rows in paged_runs(array)) if array.ndim and len(array) else [array]
+        _write(runs, array.shape, stream)
 
 
 def _open_unnamed(folder: Path) -> IO[bytes]:

@@ -1,6 +1,7 @@
 """Working through arrays that are mapped from files, without holding them in memory."""
 
 import ctypes
+import math
 import mmap
 import os
 from collections.abc import Callable, Iterator
@@ -17,7 +18,9 @@ from priora.data.arrays import Ints, Mask
 Allocate: TypeAlias = Callable[[int, DTypeLike], np.ndarray]
 """Makes an array of a length and a type, as `np.empty` does."""
 
-_ROWS_AT_ONCE = 1 << 20
+_NUMBERS_AT_ONCE = 1 << 20
+# glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, and the values to which it would raise them by itself.
+_HEAP_THRESHOLDS = {-1: 64 << 20, -3: 32 << 20}
 
 
 def scratch_array(folder: Path, length: int, dtype: DTypeLike) -> np.ndarray:
@@ -46,10 +49,17 @@ def trim_heap() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def reuse_heap() -> None:
+    """Have glibc reuse the memory of freed arrays, even if the environment tells it to give that back."""
+    with suppress(AttributeError):
+        for option, size in _HEAP_THRESHOLDS.items():
+            ctypes.CDLL(None).mallopt(option, size)
+
+
 def paged_runs(first: np.ndarray, *others: np.ndarray | None) -> Iterator[slice]:
     """The rows of some equally long arrays, in runs. The arrays are paged out after each."""
-    for start in range(0, len(first), _ROWS_AT_ONCE):
-        yield slice(start, start + _ROWS_AT_ONCE)
+    for start in range(0, len(first), step := max(_NUMBERS_AT_ONCE // max(math.prod(first.shape[1:]), 1), 1)):
+        yield slice(start, start + step)
         page_out(first, *others)
 
 

@@ -12,7 +12,7 @@ from tests.trainer.synthetic import snapshot_of
 def test_a_history_is_grouped_by_user_though_each_run_of_events_is_sorted(runs):
     users = np.sort(runs).ravel()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(paging, "_ROWS_AT_ONCE", 3)
+        patch.setattr(paging, "_NUMBERS_AT_ONCE", 3)
         history = History.of(snapshot_of(users, np.arange(len(users))))
     found = np.split(history.events.item_index, history.indptr[1:-1])
     assert [*map(list, found)] == [list(np.flatnonzero(users == user)) for user in range(users.max() + 1)]

@@ -10,9 +10,11 @@ import pytest
 from scipy import sparse
 
 from priora.config.settings import load_settings
+from priora.data import paging
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Interaction
 from priora.errors import InvalidInput, TrainingFailed
+from priora.scoring.embeddings import Embeddings
 from priora.store.interactions import log
 from priora_cli import diagnosis
 from priora_migrations import open_store
@@ -23,6 +25,7 @@ from priora_trainer.evaluation.baseline import baseline
 from priora_trainer.execution import cluster, file_transfer, partition_files, partitions
 from priora_trainer.execution.partitions import Distributed, concatenated
 from priora_trainer.execution.threads import start_workers
+from priora_trainer.gibbs import sampling
 from priora_trainer.jobs import training_run
 from priora_trainer.jobs.log_access import log_access
 from priora_trainer.kernels.sampling import ITEM, NEGATIVES, USER
@@ -53,6 +56,8 @@ def _small_pieces(monkeypatch):
     monkeypatch.setattr(blocks, "_MIN_WORK", 1500)
     monkeypatch.setattr(partitions, "_BYTES_AT_ONCE", 5000)
     monkeypatch.setattr(file_transfer, "_BYTES_AT_ONCE", 20_000)
+    monkeypatch.setattr(paging, "_NUMBERS_AT_ONCE", 700)
+    monkeypatch.setattr(sampling, "_SWEEPS_BETWEEN_CHECKPOINTS", 2)
 
 
 @pytest.fixture
@@ -61,9 +66,19 @@ def distribute(address, site):
         yield access.distribute
 
 
-def scores(name, snapshot, **options):
+def fitted(name, snapshot, **options):
     dataset = Dataset.of(snapshot, FeedbackRules(), find(name).target)
-    return all_scores(fit(name, dataset, {"epochs": 4, "factors": 8}, threads=1, **options).model)
+    return fit(name, dataset, {"epochs": 4, "factors": 8}, threads=1, **options).model
+
+
+def scores(name, snapshot, **options):
+    """Every score by the factors, and by each stored draw. A last row and column are a newcomer's."""
+    model = fitted(name, snapshot, **options)
+    users, items = (
+        Embeddings.stack([side.embeddings, side.prior.base]) for side in (model.users, model.items)
+    )
+    draws = [] if users.draws is None else np.einsum("udf,idf->dui", users.draws, items.draws)
+    return [users.factors @ items.factors.T, *draws]
 
 
 @pytest.mark.parametrize("name", ["bpmf", "pmf", "wmf"])
@@ -73,6 +88,13 @@ def test_a_cluster_gives_the_local_model(name, distribute, monkeypatch):
     for each, partitions_of_a_worker in (snapshot, 1), (sparser, 2):
         monkeypatch.setattr(partition_files, "_MAX_EVENTS", len(each.events) / 1.9 / partitions_of_a_worker)
         np.testing.assert_allclose(scores(name, distribute(each)), scores(name, each), atol=1e-3)
+
+
+def test_a_sampler_resumes_on_a_cluster_as_it_does_locally(distribute):
+    snapshot = planted("rating")
+    start = fitted("bpmf", spread := distribute(snapshot))
+    assert isinstance(start.users.embeddings.draws.base.base, np.memmap)
+    np.testing.assert_allclose(*(scores("bpmf", each, start=start) for each in (spread, snapshot)), atol=1e-3)
 
 
 @pytest.mark.parametrize("items", [30, 250, 900])
@@ -186,7 +208,7 @@ def test_a_lost_worker_changes_nothing_even_with_no_access_to_the_model_store(tm
         snapshots = {"bpr": planted(items=400), "bpmf": planted("rating")}
 
         def kill(worker):
-            return lambda point, _: point["epoch"] == 2 and worker.kill()
+            return lambda point, _: point["epoch"] == 3 and worker.kill()
 
         with log_access(settings, store, started.address) as access:
             for (name, snapshot), worker in zip(snapshots.items(), started.workers, strict=False):

@@ -58,7 +58,7 @@ MODELS = {
 
 
 def draw_from_prior(side, draw_covariance, parts, rng):
-    own, size = side.population, side.embeddings.shape[1]
+    own, size = side.population, side.size
     covariance = draw_covariance(size, rng)
     root = np.linalg.cholesky(covariance).T
     own.precision = np.linalg.inv(covariance)
@@ -66,7 +66,7 @@ def draw_from_prior(side, draw_covariance, parts, rng):
     own.slope = ("mean" in parts) * rng.standard_normal(size) @ root / np.sqrt(SLOPE_STRENGTH)
     own.strengths[:] = rng.gamma(STRENGTH_SHAPE, 1 / rng.exponential(), len(own.tags))
     own.weights[:] = rng.standard_normal(own.weights.shape) @ root / np.sqrt(own.strengths)[:, None]
-    side.embeddings[:] = prior_means(side) + rng.standard_normal(side.embeddings.shape) @ root
+    side.restart(prior_means(side) + rng.standard_normal((len(RATED), size)) @ root)
 
 
 def prior_means(side):
@@ -75,10 +75,8 @@ def prior_means(side):
 
 
 def products(chain):
-    users, items = chain.users, chain.items
-    return (
-        users.embeddings[:, :FACTORS] @ items.embeddings[:, :FACTORS].T + users.biases[:, None] + items.biases
-    )
+    users, items = chain.users.rows, chain.items.rows  # with no bias, that column is padding
+    return users[:, :FACTORS] @ items[:, :FACTORS].T + users[:, FACTORS, None] + items[:, FACTORS]
 
 
 def summary(chain, ratings):
@@ -88,7 +86,7 @@ def summary(chain, ratings):
         products(chain)[0, 0],
     ]
     for side in chain.users, chain.items:
-        own, deviations = side.population, side.embeddings - prior_means(side)
+        own, deviations = side.population, side.rows[:, : side.size] - prior_means(side)
         covariance = np.linalg.inv(own.precision)
         figures += [*covariance.diagonal(), covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])]
         figures += [np.sum(deviations @ own.precision * deviations), own.mean @ own.precision @ own.mean]

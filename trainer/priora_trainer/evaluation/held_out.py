@@ -1,6 +1,6 @@
 """A validation or test set: feedback that was held out of a fit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -11,12 +11,14 @@ from priora.data.arrays import Floats, Ints
 from priora.data.content import Content
 from priora.data.feedback import Target
 from priora.data.interactions import Tags
+from priora.data.paging import page_out
 from priora.data.vocabulary import Vocabulary
 from priora.scoring.embeddings import Embeddings
 from priora.scoring.factor_model import FactorModel, Side
 from priora_trainer.dataset import Matrix
 
 _CELLS_PER_BLOCK = 2048
+_ROWS_AT_ONCE = 256
 _MIN_CELLS = 50
 _MIN_USERS = 15
 
@@ -75,7 +77,7 @@ def _embeddings(
     if ids is side.ids:
         return trained
     index = side.ids.rows(ids)
-    found = trained.take(np.maximum(index, 0))
+    found = Embeddings.stack([*_paged_rows(trained, np.maximum(index, 0))])
     from_tags = cache(fold_in)
     for row in np.flatnonzero(index < 0).tolist():
         folded = from_tags(None, tuple(tags[row]))
@@ -83,3 +85,10 @@ def _embeddings(
         if found.draws is not None and folded.draws is not None:
             found.draws[row] = folded.draws[0]
     return found
+
+
+def _paged_rows(embeddings: Embeddings, index: Ints) -> Iterator[Embeddings]:
+    """Some rows, a few at a time. Reading one row of a mapped file brings many into memory."""
+    for some in np.array_split(index, len(index) // _ROWS_AT_ONCE + 1):
+        yield embeddings.take(some)
+        page_out(embeddings.factors, embeddings.draws)

@@ -15,6 +15,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 from uuid import uuid4
 
+import numpy as np
+
+from priora.data.paging import Allocate
 from priora.errors import InvalidInput, TrainingFailed
 from priora_trainer.execution import tasks
 
@@ -48,7 +51,9 @@ def count_workers(address: str) -> int:
 
 
 @contextmanager
-def connect(address: str, on_workers: OnWorkers = lambda sentence: None) -> Iterator["Cluster"]:
+def connect(
+    address: str, on_workers: OnWorkers = lambda sentence: None, allocate: Allocate = np.empty
+) -> Iterator["Cluster"]:
     """The cluster of the Dask scheduler at `address`, once it has a worker."""
     count_workers(address)
     from distributed import Client
@@ -57,14 +62,14 @@ def connect(address: str, on_workers: OnWorkers = lambda sentence: None) -> Iter
         logging.getLogger(name).setLevel(logging.CRITICAL)
     with Client(address, timeout=_SECONDS_TO_CONNECT) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        yield Cluster(client, address, on_workers)
+        yield Cluster(client, address, on_workers, allocate)
 
 
 class Cluster:
-    """Submits tasks by partition, and waits for them."""
+    """Submits tasks by partition, and waits for them. `allocate` makes room here for large results."""
 
-    def __init__(self, client: Any, address: str, on_workers: OnWorkers) -> None:
-        self.client, self._address, self._on_workers = client, address, on_workers
+    def __init__(self, client: Any, address: str, on_workers: OnWorkers, allocate: Allocate) -> None:
+        self.client, self._address, self._on_workers, self.allocate = client, address, on_workers, allocate
         self.workers: list[str] = []
         self._worker_of: dict[int, str] = {}  # by partition
         with self._reported():

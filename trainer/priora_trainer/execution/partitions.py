@@ -6,6 +6,7 @@ arguments are pickled, so it should not close over anything large. It may run tw
 argument that is marked by `updated`.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import getitem
@@ -92,6 +93,11 @@ def broadcast(value: T, like: object) -> Parts[T]:
     return replace(like, handles=[like.cluster.store(0, value)] * len(like.handles))
 
 
+def checkpointed(parts: Parts[T]) -> Parts[T]:
+    """The same values, by way of this process. After a loss, the tasks that made them need not run again."""
+    return stored(spread(gather(parts), parts))
+
+
 def updated(parts: Parts[Floats]) -> Parts[Floats]:
     """Mark an array that a function changes in place, and returns. On a cluster it gets a copy."""
     return inline(aligned_copy, parts) if isinstance(parts, Distributed) else parts
@@ -148,16 +154,22 @@ def runs_of(arrays: Parts[np.ndarray]) -> tuple[int, Iterator[np.ndarray]]:
     return sum(length for length, _ in heads), runs()
 
 
-def concatenated(arrays: Parts[np.ndarray], out: np.ndarray | None = None) -> np.ndarray:
-    """The partitions' arrays end to end, in this process. A local array is itself, and `out` is not used."""
+def concatenated(arrays: Parts[np.ndarray]) -> np.ndarray:
+    """The partitions' arrays end to end, in this process. A local array is itself."""
     if not isinstance(arrays, Distributed):
         return arrays
-    (length, runs), start = runs_of(arrays), 0
+    (length, runs), start, out = runs_of(arrays), 0, None
     for run in runs:
         out = np.empty((length, *run.shape[1:]), run.dtype) if out is None else out
         out[start : (start := start + len(run))] = run
     assert out is not None
     return out
+
+
+def room_for_results(like: object, *shape: int) -> Floats:
+    """An empty float32 array in this process. If `like` is on a cluster, it may be mapped from a file."""
+    allocate = like.cluster.allocate if isinstance(like, Distributed) else np.empty
+    return allocate(math.prod(shape), np.float32).reshape(shape)
 
 
 def _distributed_among(arguments: Sequence[object]) -> Distributed[object] | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from priora.data.paging import page_out
+from priora.data.paging import page_out, reuse_heap, trim_heap
 from priora_trainer.execution.threads import Workers, start_workers
 
 _UNTIL_EXIT = ExitStack()
@@ -59,9 +59,11 @@ def _portable(part: object, places: dict[Any, int]) -> object:
 
 def run(handle: bytes, *inputs: Result) -> Result:
     """The value of a packed handle. In the place of the trainer's threads, a call gets this worker's."""
+    reuse_heap()  # under Dask's setting, the pages of every temporary array would be faulted in afresh
     with np.errstate(all="ignore"):  # as in a fit, which reports overflow itself
         result = Result(_value(pickle.loads(handle), inputs))
     page_out(*_arrays(inputs))
+    trim_heap()
     return result
 
 

@@ -10,7 +10,7 @@ from priora.data.arrays import Floats, Ints
 from priora_trainer.blocks import Blocks
 from priora_trainer.dataset import Dataset, Matrix
 from priora_trainer.execution.arrays import aligned_zeros, padded
-from priora_trainer.execution.partitions import Parts, concatenated, inline, total
+from priora_trainer.execution.partitions import Parts, each, inline, total
 from priora_trainer.gibbs.population import Population
 from priora_trainer.gibbs.scales import CAUCHY_SCALE, draw_variance
 from priora_trainer.kernels.gaussian_rows import Regression, draw_block
@@ -23,7 +23,6 @@ _OVERRELAXATION = -0.6
 _MIN_NOISE = 0.01
 _INITIAL_NOISE = 0.5
 _INITIAL_BIAS_STD = 0.3
-_SWEEPS_BETWEEN_CHECKPOINTS = 25
 
 
 @dataclass(frozen=True)
@@ -50,26 +49,34 @@ def _squared_deviations(cells: Matrix, offset: float) -> float:
 class ChainSide:
     """A chain's users or items: an embedding for each, of factors and then any bias, and their population.
 
-    On a cluster the embeddings are drawn in `rows`, beside their blocks, and `embeddings` is a copy of those.
+    `rows` has the embeddings, padded, beside their blocks.
     """
 
     def __init__(self, blocks: Blocks, population: Population, stds: Floats, rng: Generator) -> None:
         """Start at random, with one standard deviation of `stds` for each factor."""
         self.blocks, self.factors, self.population, self.rng = blocks, len(stds), population, rng
-        count, size = len(population.design), len(population.mean)
-        self.padded = aligned_zeros(count, padded(size))
-        self.embeddings = self.padded[:, :size]
-        self.embeddings[:] = standard_normals(rng, count, size)
-        self.embeddings *= np.append(stds, _INITIAL_BIAS_STD)[:size]
-        self.covariates = blocks.spread(population.design), blocks.spread(population.features)
-        self.rows: Parts[Floats] = self.padded
+        self.size = len(population.mean)
+        self.design, self.features = blocks.spread(population.design), blocks.spread(population.features)
+        start = standard_normals(rng, len(population.design), self.size)
+        start *= np.append(stds, _INITIAL_BIAS_STD)[: self.size]
+        self.restart(start)
 
-    @property
-    def biases(self) -> Floats:
-        return _biases(self.embeddings, self.factors)
+    def restart(self, embeddings: Floats) -> None:
+        self.rows: Parts[Floats] = each(_padded_copy, self.blocks.spread(embeddings))
+
+    def take(self, index: Ints) -> tuple[Floats, Floats]:
+        """The factors and the biases of some rows."""
+        embeddings = self.blocks.take(self.rows, index)[:, : self.size]
+        return embeddings[:, : self.factors], _biases(embeddings, self.factors)
 
     def draw_population(self) -> None:
-        self.population.draw(self.padded, self.rng)
+        self.population.draw(self.rows, self.design, self.rng)
+
+
+def _padded_copy(embeddings: Floats) -> Floats:
+    rows = aligned_zeros(len(embeddings), padded(embeddings.shape[1]))
+    rows[:, : embeddings.shape[1]] = embeddings
+    return rows
 
 
 def _biases(embeddings: Floats, factors: int) -> Floats:
@@ -93,9 +100,6 @@ class Chain:
 
     def draw_embeddings(self, side: ChainSide, given: ChainSide) -> float:
         """Draw one side's embeddings given the other's. Return their squared error over all ratings."""
-        if side is self.users and self.sweeps % _SWEEPS_BETWEEN_CHECKPOINTS == 0:
-            # A cluster starts from these copies, and after a loss repeats only the sweeps since.
-            side.rows, given.rows = side.blocks.spread(side.padded), given.blocks.spread(given.padded)
         regression = partial(
             Regression,
             factors=(factors := side.factors),
@@ -106,7 +110,7 @@ class Chain:
             correlation=_OVERRELAXATION if self.sweeps > 3 else 0.0,
             seed=int(self.rng.integers(1 << 62)),
         )
-        size, shifts = len(given.population.mean), inline(side.population.shifts(), *side.covariates)
+        size, shifts = given.size, inline(side.population.shifts(), side.design, side.features)
 
         def shared(others: Floats) -> Regression:
             return regression(
@@ -114,7 +118,6 @@ class Chain:
             )
 
         side.rows, error = side.blocks.update(draw_block, shared, given.rows, side.rows, shifts)
-        concatenated(side.rows, out=side.padded)
         return error
 
     def draw_noise(self, squared_error: float) -> None:
@@ -125,6 +128,9 @@ class Chain:
 
     def predictions(self, users: Ints, items: Ints) -> Floats:
         """The standardised rating that the current state predicts for each (user, item)."""
-        used = slice(self.users.factors)
-        products: Floats = np.vecdot(self.users.embeddings[users, used], self.items.embeddings[items, used])
-        return products + self.users.biases[users] + self.items.biases[items]
+        (user_factors, user_biases), (item_factors, item_biases) = (
+            self.users.take(users),
+            self.items.take(items),
+        )
+        products: Floats = np.vecdot(user_factors, item_factors)
+        return products + user_biases + item_biases

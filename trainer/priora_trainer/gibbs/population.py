@@ -21,6 +21,7 @@ from numpy.random import Generator
 from priora.data.arrays import Floats, Ints
 from priora.data.interactions import Tags
 from priora_trainer.execution.arrays import aligned_zeros, padded
+from priora_trainer.execution.partitions import Parts, concatenated, total
 from priora_trainer.features.tag_matrix import tag_matrix
 from priora_trainer.gibbs.scales import Covariance
 from priora_trainer.kernels.randomness import standard_normals
@@ -65,14 +66,17 @@ class Population:
         self.weights = self._weights[:, :size]
         self.strengths: Floats = np.full(len(self.tags), _INITIAL_STRENGTH, np.float32)
 
-    def draw(self, embeddings: Floats, rng: Generator) -> None:
-        """Draw the whole population given the side's embeddings, whose width is padded."""
+    def draw(self, embeddings: Parts[Floats], design: Parts[Floats], rng: Generator) -> None:
+        """Draw the whole population given the side's embeddings, whose width is padded, and its `design`."""
         size = len(self.mean)
-        residuals = embeddings - self.features @ self._weights if len(self.tags) else embeddings
-        self._draw_mean_and_precision(residuals[:, :size], rng)
-        if len(self.tags):
-            residuals[:, :size] -= self.design @ np.array([self.mean, self.slope], np.float32)
-            self._draw_tags(residuals, rng)
+        if not len(self.tags):
+            self._draw_mean_and_precision(total(_products, embeddings, design, size), rng)
+            return
+        # Each tag's draw needs those before it, so one process makes them all.
+        residuals = concatenated(embeddings) - self.features @ self._weights
+        self._draw_mean_and_precision(_products(residuals, self.design, size), rng)
+        residuals[:, :size] -= self.design @ np.array([self.mean, self.slope], np.float32)
+        self._draw_tags(residuals, rng)
 
     def shifts(self) -> Callable[[Floats, Any], Floats]:
         """A function from rows of `design` and of `features` to the precision times their prior means."""
@@ -82,14 +86,15 @@ class Population:
             return lambda design, features: design @ of_trend + features @ of_tags
         return lambda design, features: design @ of_trend
 
-    def _draw_mean_and_precision(self, residuals: Floats, rng: Generator) -> None:
-        weights = self.weights * np.sqrt(self.strengths)[:, None]
-        scatter = (residuals.T @ residuals + weights.T @ weights).astype(np.float64)
+    def _draw_mean_and_precision(self, products: Floats, rng: Generator) -> None:
+        count, weights = len(self.design), self.weights * np.sqrt(self.strengths)[:, None]
+        squares, sums = np.split(products, [len(self.mean)])
+        scatter = (squares + weights.T @ weights).astype(np.float64)
         # μ and γ are a regression on orthogonal columns. Their priors count as more embeddings, at zero.
-        pooled = np.array([[len(residuals) + 1], [self._activity_squares + SLOPE_STRENGTH]])
-        centres = self.design.T @ residuals / pooled
+        pooled = np.array([[count + 1], [self._activity_squares + SLOPE_STRENGTH]])
+        centres = sums / pooled
         scatter -= centres.T @ (pooled * centres)
-        self.precision = self.covariance.draw(self.precision, scatter, len(residuals) + len(weights), rng)
+        self.precision = self.covariance.draw(self.precision, scatter, count + len(weights), rng)
         if self._has_mean:
             spreads = rng.standard_normal(centres.shape) @ self._root() / np.sqrt(pooled)
             self.mean, self.slope = centres + spreads
@@ -106,10 +111,10 @@ class Population:
         gammas = rng.standard_gamma(STRENGTH_SHAPE + size / 2, count, np.float32)
         self.strengths = gammas / (float(rate) + self.weight_lengths() / 2)
 
-    def weighted_mean(self, embeddings: Floats, weights: Floats) -> Floats:
-        """What μ would be if each embedding counted by its weight. The weights sum to 1."""
+    def weighted_mean(self, average: Floats, weights: Floats) -> Floats:
+        """What μ would be if each embedding counted by its weight, given their `average` by those weights."""
         from_tags = (self.features.T @ weights) @ self.weights
-        return weights @ embeddings - from_tags if self._has_mean else self.mean
+        return average[: len(self.mean)] - from_tags if self._has_mean else self.mean
 
     def marginal_precision(self) -> Floats:
         """The precision of an embedding whose activity is not known: (Σ + var(a) γγᵀ)⁻¹."""
@@ -126,3 +131,9 @@ class Population:
     def _root(self) -> Floats:
         """A square root of Σ: standard normal rows times it have that covariance."""
         return np.linalg.inv(np.linalg.cholesky(self.precision))
+
+
+def _products(residuals: Floats, design: Floats, size: int) -> Floats:
+    """RᵀR above DᵀR, for the design D and the residuals R without their padding."""
+    used = residuals[:, :size]
+    return np.vstack([used.T @ used, design.T @ used])

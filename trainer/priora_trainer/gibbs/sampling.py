@@ -13,11 +13,14 @@ from priora.scoring.factor_model import FactorModel
 from priora_trainer.blocks import make_blocks
 from priora_trainer.contract import Config, Epoch, Run
 from priora_trainer.dataset import Dataset
+from priora_trainer.execution.partitions import checkpointed
 from priora_trainer.gibbs.chain import Chain, ChainSide, RatingScale
 from priora_trainer.gibbs.diagnostics import Traces
 from priora_trainer.gibbs.population import Hyperprior, Population, activity_of
 from priora_trainer.gibbs.posterior import Posterior
 from priora_trainer.gibbs.warm_start import resume
+
+_SWEEPS_BETWEEN_CHECKPOINTS = 25
 
 
 class GibbsConfig(Config):
@@ -53,6 +56,10 @@ def sample(
         return single.model()
 
     for epoch in range(config.epochs):
+        if epoch and epoch % _SWEEPS_BETWEEN_CHECKPOINTS == 0:
+            for side in (side for chain in chains for side in (chain.users, chain.items)):
+                side.rows = checkpointed(side.rows)
+            posterior.checkpoint()
         for chain in chains:
             sweep(chain)
         if epoch >= burn_in:

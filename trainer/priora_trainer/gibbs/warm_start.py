@@ -4,6 +4,7 @@ import numpy as np
 
 from priora.data.arrays import Ints
 from priora.data.interactions import Tags
+from priora.data.paging import paged_runs
 from priora.scoring.factor_model import Side
 from priora.scoring.fold_in.gaussian import GaussianRule
 from priora_trainer.contract import WarmStart
@@ -27,9 +28,14 @@ def _restore(
     mean, weights = side.prior.base.draws, side.prior.weights.draws
     assert isinstance(rule, GaussianRule) and draws is not None and mean is not None and weights is not None
     draw, population = -1 - number % len(rule.noises), state.population
-    state.embeddings[:] = np.where(index[:, None] < 0, mean[:, draw], draws[index, draw])[:, rule.columns]
-    state.embeddings[:, state.factors :] -= offset
-    state.embeddings /= scale
+    embeddings = np.empty((len(index), state.size), np.float32)
+    for rows in paged_runs(embeddings, draws):
+        embeddings[rows] = np.where(index[rows, None] < 0, mean[:, draw], draws[index[rows], draw])[
+            :, rule.columns
+        ]
+    embeddings[:, state.factors :] -= offset
+    embeddings /= scale
+    state.restart(embeddings)
     population.precision = rule.precisions[draw] * scale**2
     tag_rows = side.prior.tags.rows(tags.names.take(population.tags))
     known = tag_rows >= 0

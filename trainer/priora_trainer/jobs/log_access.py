@@ -76,7 +76,7 @@ def log_access(
         yield LocalAccess(settings, store)
         return
     with (
-        cluster.connect(address, on_workers) as connected,
+        cluster.connect(address, on_workers, partial(scratch_array, settings.home)) as connected,
         Distributor(settings, store, connected) as distributor,
     ):
         yield _ClusterAccess(settings, store, distributor)

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from pydantic import ValidationError
 
+from priora.data.paging import paged_runs
 from priora.errors import InvalidInput, TrainingFailed
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.algorithms import find
@@ -133,7 +134,7 @@ def _is_finite(model: FactorModel) -> bool:
 
 
 def _max_abs(array: np.ndarray) -> float:
-    return float(np.maximum(array.max(), -array.min()))
+    return float(np.max([(array[rows].max(), -array[rows].min()) for rows in paged_runs(array)]))
 
 
 @contextmanager

@@ -100,10 +100,10 @@ def learn(
     if replay is None or (model := _past_model(replay, spec, settings, threads, on_progress)) is None:
         return _unlearned(snapshot, spec, event_types)
     moments, is_timed = choose_moments(replay), has_times(replay.future)
-    user_factors = (model := with_users_mapped(model, scratch)).users.factors
+    users = (model := with_users_mapped(model, scratch)).users.embeddings
 
     def on_moments(stage: str, point: CurvePoint, moments: int) -> None:
-        paging.page_out(user_factors)
+        paging.page_out(users.factors, users.draws)
         on_progress(stage, point, moments)
 
     progress = partial(moment_progress, on_moments)
