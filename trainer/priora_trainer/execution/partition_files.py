@@ -4,18 +4,19 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from priora.artifacts.array_files import in_unnamed_file
 from priora.data.arrays import Ints, group_in_place, offsets
+from priora.data.interactions import Events
 from priora.data.paging import paged_counts, paged_runs
 from priora_trainer.execution import file_transfer, tasks
 from priora_trainer.execution.threads import Workers
 
-USER = "user_index"
+USER, ARRIVAL, SENT = "user_index", "arrival", "sent"
 _MAX_EVENTS = 1 << 26  # in one partition, unless they are one user's
 
 
@@ -54,22 +55,28 @@ def write(columns: Mapping[str, np.ndarray], partition_of: Ints, files: Sequence
         file.flush()
 
 
-def read(source: Source, workers: Workers) -> dict[str, np.ndarray]:
-    """On a worker, a partition's columns, grouped by user. They wait on its disk, since a fit needs none."""
+def read(source: Source, event_names: Sequence[str], workers: Workers) -> tuple[Events, Any, Any]:
+    """On a worker, a partition's events grouped by user, and their `ARRIVAL` and `SENT` columns or None.
+
+    They wait on its disk, since a fit needs none of them.
+    """
     length = source.length
     with _open(source) as file, pa.ipc.open_stream(file) as batches:
         columns = {field.name: np.empty(length, field.type.to_pandas_dtype()) for field in batches.schema}
         start = 0
         for batch in batches:
             for name, column in columns.items():
-                column[start : start + len(batch)] = batch[name].to_numpy()
+                column[start : start + len(batch)] = np.from_dlpack(
+                    batch[name]
+                )  # `to_numpy` would import pandas
             start += len(batch)
     if start != length:
         raise OSError(f"{source.location} has {start:,} of its {length:,} rows")
     group_in_place(columns[USER], [column for name, column in columns.items() if name != USER], workers.map)
-    return {
-        name: in_unnamed_file([column], length, tasks.local_directory()) for name, column in columns.items()
-    }
+    folder = tasks.local_directory()
+    mapped: dict[str, Any] = {name: in_unnamed_file([own], length, folder) for name, own in columns.items()}
+    arrival, sent = mapped.pop(ARRIVAL, None), mapped.pop(SENT, None)
+    return Events(**mapped, event_names=event_names), arrival, sent
 
 
 def is_given(models_url: str | None) -> bool:

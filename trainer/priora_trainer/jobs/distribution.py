@@ -1,25 +1,22 @@
 """Putting a run's log on a cluster, by way of files in the model store that last as long as the run."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext, suppress
-from typing import IO, Any
+from typing import IO
 from uuid import uuid4
 
 import numpy as np
 
 from priora.config.settings import Settings
-from priora.data.interactions import Events, Snapshot
+from priora.data.interactions import Snapshot
 from priora.errors import DatabaseUnavailable, ModelStoreUnavailable
 from priora.store.database import Store
 from priora.store.models import discarded
 from priora_trainer.execution import file_transfer, partition_files
 from priora_trainer.execution.cluster import Cluster
-from priora_trainer.execution.partition_files import Source
+from priora_trainer.execution.partition_files import ARRIVAL, SENT, USER, Source
 from priora_trainer.execution.partitions import Distributed, collect, each, unzip
-from priora_trainer.execution.threads import Workers, start_workers
+from priora_trainer.execution.threads import start_workers
 from priora_trainer.log import Log
-
-_ARRIVAL, _SENT = "arrival", "sent"
 
 
 class Distributor(ExitStack):
@@ -33,17 +30,19 @@ class Distributor(ExitStack):
     def distribute(self, snapshot: Snapshot) -> Log:
         """The same events on the workers, grouped by user. If they are mapped, they take no memory here."""
         events, sent = snapshot.events, snapshot.sent_index
-        given = vars(events) | {_ARRIVAL: snapshot.arrival, _SENT: sent}
+        given = vars(events) | {ARRIVAL: snapshot.arrival, SENT: sent}
         columns = {name: column for name, column in given.items() if isinstance(column, np.ndarray)}
         sources = Distributed[Source](self._cluster, self._write(columns, len(snapshot.users)))
         with start_workers(1) as workers:
-            own, arrival, sent_index = unzip(each(_read, sources, events.event_names, workers), 3)
-        return snapshot.with_columns(own, arrival if _ARRIVAL in columns else None, sent_index)
+            own, arrival, sent_index = unzip(
+                each(partition_files.read, sources, events.event_names, workers), 3
+            )
+        return snapshot.with_columns(own, arrival if ARRIVAL in columns else None, sent_index)
 
     def _write(self, columns: dict[str, np.ndarray], users: int) -> list[Source]:
         url, model_files, directory = self._models_url, self._store.files, f"log-{uuid4().hex[:16]}"
         workers = len(self._cluster.workers)
-        partition_of, lengths = partition_files.cut_users(columns[partition_files.USER], users, workers)
+        partition_of, lengths = partition_files.cut_users(columns[USER], users, workers)
         with self._store.write() as connection:
             discarded.add(connection, [directory])
         is_shared = any(collect(partition_files.is_given, Distributed(self._cluster, [url] * workers)))
@@ -62,9 +61,3 @@ class Distributor(ExitStack):
     def _delete_files(self) -> None:
         with suppress(DatabaseUnavailable, ModelStoreUnavailable):  # pruning tries again, and reports it
             discarded.delete_files(self._store)
-
-
-def _read(source: Source, event_names: Sequence[str], workers: Workers) -> tuple[Events, Any, Any]:
-    columns: dict[str, Any] = partition_files.read(source, workers)
-    arrival, sent = columns.pop(_ARRIVAL, None), columns.pop(_SENT, None)
-    return Events(**columns, event_names=event_names), arrival, sent

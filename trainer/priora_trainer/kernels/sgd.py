@@ -121,10 +121,13 @@ def _logistic_step(
 
 @kernel
 def update_average(average: Floats, rows: Ints, latest: Floats, share: np.float32) -> None:
-    """Move these `rows` of `average`, in all columns but its last, this share of the way to `latest`."""
+    """Move these `rows` of `average`, in all columns but its last, this share of the way to `latest`.
+
+    A row that it does not have, be it negative, is skipped.
+    """
     for at in range(len(rows)):
-        row = np.uint64(rows[at])
-        for k in range(average.shape[1] - 1):
+        row = np.uint64(np.int64(rows[at]))
+        for k in range(average.shape[1] - 1 if row < np.uint64(len(average)) else 0):
             average[row, k] += share * (latest[at, k] - average[row, k])
 
 

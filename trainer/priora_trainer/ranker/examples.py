@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from priora.artifacts.artifact import Artifact
-from priora.data.arrays import Floats, Ints, group_in_place
-from priora.data.interactions import Events, catalogue_indices
+from priora.data.arrays import Floats, Ints, grouping_order
+from priora.data.interactions import Events, History, catalogue_indices
+from priora.data.vocabulary import Vocabulary
 from priora.scoring.signals.activity import Roles
 from priora.scoring.signals.features import width
 from priora.scoring.signals.signals import Profile, Signals
@@ -75,16 +76,16 @@ class Situation(NamedTuple):
 class SignalReplay:
     """The signals of a model of the past, moved through the future without the cost of a whole service.
 
-    The model's history is from `Replay.history`, with the trends of the whole past.
+    The model's history is from `Replay.history`, with the trends of the whole past. It is copied, not kept.
     """
 
     def __init__(self, replay: Replay, past: Artifact) -> None:
         assert past.ranker is not None and past.history.trends is not None
         model, history, roles = past.model, past.history, Roles(past.rules, past.ranker.event_types)
-        self.replay, self._model, self._roles, self._history = replay, model, roles, history
+        self.replay, self._model, self._roles = replay, model, roles
         self._numbers = catalogue_indices(history.items, model.items.ids)
-        self._item_index, self._sizes = self._number_items()
-        self._events, self._turns = self._by_user()
+        self._item_index, self._sizes = self._number_items(history.items)
+        self._events, self._turns = self._by_user(history)
         self.items_in_past = len(self._numbers)
         self.signals = Signals(model, past.ranker, Trends(past.rules.half_life_days))
         self.signals.trends.restore(deepcopy(past.history.trends))
@@ -103,7 +104,7 @@ class SignalReplay:
         rows = np.empty(len(replay.future), np.int64)
         rows[turns[turns >= 0]] = (turns >= 0).nonzero()[0]
         new, done = increments(activity, rows), 0
-        starts = events.user_index.searchsorted(np.arange(len(snapshot.users) + 1)).tolist()
+        starts = events.user_index.searchsorted(np.arange(len(snapshot.users) + 1, dtype=np.int32))
         all_scores = np.zeros(self._sizes[-1], np.float32)
         for number, moment in enumerate(chosen.tolist()):
             known, user = int(moments.known[moment]), int(moments.user_index[moment])
@@ -126,25 +127,30 @@ class SignalReplay:
             )
             all_scores[excluded] = 0
 
-    def _number_items(self) -> tuple[Ints, Ints]:
+    def _number_items(self, past_items: Vocabulary) -> tuple[Ints, Ints]:
         """Each snapshot item's index, and how many items are known after each number of future events."""
-        future, rows = self.replay.future.item_index, self._history.items.rows(self.replay.snapshot.items)
+        future, rows = self.replay.future.item_index, past_items.rows(self.replay.snapshot.items)
         index = np.where(rows >= 0, self._numbers[rows], -1).astype(np.int32)
         items, firsts = np.unique(future, return_index=True)
         firsts = np.sort(firsts[index[items] < 0])
         index[future[firsts]] = len(self._numbers) + np.arange(len(firsts))
         return index, len(self._numbers) + firsts.searchsorted(np.arange(len(future) + 1))
 
-    def _by_user(self) -> tuple[Events, Ints]:
+    def _by_user(self, history: History) -> tuple[Events, Ints]:
         """The history's events and the future's, user by user; and each one's turn in the future, or -1."""
-        past, future = self._history.events, self.replay.future
-        parts = [
-            replace(past, item_index=self._numbers[past.item_index]),
-            replace(future, item_index=self._item_index[future.item_index]),
-        ]
-        events, turns = Events.concatenate(parts), np.arange(-len(past), len(future), dtype=np.int32).clip(-1)
-        group_in_place(events.user_index, [*events.columns[1:], events.weight, turns])
-        return events, turns
+        past, turns = history.events, grouping_order(self.replay.future.user_index)
+        future = self.replay.future.take(turns)
+        merged = partial(np.insert, obj=history.indptr[future.user_index + 1])
+        events = Events(
+            merged(past.user_index, values=future.user_index),
+            merged(self._numbers[past.item_index], values=self._item_index[future.item_index]),
+            merged(past.event_index, values=future.event_index),
+            merged(past.rating, values=future.rating),
+            merged(past.timestamp, values=future.timestamp),
+            past.event_names,
+            None if past.weight is None else merged(past.weight, values=future.weight),
+        )
+        return events, merged(np.broadcast_to(np.int32(-1), len(past)), values=turns)
 
 
 def collect(source: SignalReplay, chosen: Ints, on_moment: OnMoment) -> tuple[Examples, Examples | None]:

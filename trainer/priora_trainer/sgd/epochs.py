@@ -24,7 +24,6 @@ from priora_trainer.execution.partitions import (
     broadcast,
     concatenated,
     each,
-    first,
     inline,
     replicated,
     unzip,
@@ -86,18 +85,21 @@ def sgd(
     popularity = config.popularity_weight * (
         np.log1p(dataset.item_counts) - np.log1p(dataset.item_counts).mean()
     )
-    user_average, item_average = (
-        each(_with_last_column, users, width, 1),
-        each(_with_last_column, items, width, popularity),
-    )
+    user_average = each(_with_last_column, users, width, 1)
+    # The items' average does not travel: each partition keeps that of a fixed run of them.
+    own_items, own_popularity = (inline(_run_of, rows, partition.shares) for rows in (items, popularity))
+    item_average = each(_with_last_column, own_items, width, own_popularity)
+    del own_items
 
     def model(is_last: bool) -> FactorModel:
-        own, shared = (x if is_last else each(np.copy, x) for x in (user_average, item_average))
-        return build_model(dataset, concatenated(own), first(shared), usual_value)
+        sides = (x if is_last else each(np.copy, x) for x in (user_average, item_average))
+        user_factors, item_factors = map(concatenated, sides)
+        return build_model(dataset, user_factors, item_factors, usual_value)
 
     def diagnose() -> Diagnosis:
         some_users = concatenated(each(_every_nth, user_average, len(dataset.users)))
-        return _diagnose(some_users, first(each(_every_nth, item_average, len(rates))), config.learning_rate)
+        some_items = concatenated(each(_every_nth, item_average, len(dataset.items)))
+        return _diagnose(some_users, some_items, config.learning_rate)
 
     for epoch in range(config.epochs):
         # The items' rows are kept in the epoch's order, so that those of a block lie side by side.
@@ -112,7 +114,7 @@ def sgd(
         items = replicated(items)
         # A live model is already an average of many epochs.
         share = _AVERAGE_DECAY / (_AVERAGE_DECAY + epoch + (2 * _AVERAGE_DECAY if run.start else 0))
-        sides = updated(user_average), users, updated(item_average), items, order
+        sides = updated(user_average), users, updated(item_average), items, order, partition.shares
         user_average, item_average = unzip(each(_average, *sides, np.float32(share), workers), 2)
         yield Epoch(
             {"error": error / len(dataset)}, partial(model, is_last=epoch + 1 == config.epochs), diagnose
@@ -131,6 +133,10 @@ def _start(
     if run.start:
         run.start.copy_into(users[:, :width], items[:, :width])
     return dataset.spread(users), broadcast(items, dataset.by_user)
+
+
+def _run_of(rows: Floats, run: range) -> Floats:
+    return rows[run.start : run.stop]
 
 
 def _with_last_column(embeddings: Floats, width: int, last: Floats | float) -> Floats:
@@ -163,11 +169,12 @@ def _average(
     item_average: Floats,
     items: Floats,
     order: Ints,
+    own_items: range,
     share: np.float32,
     workers: Workers,
 ) -> tuple[Floats, Floats]:
     """Move each side's average towards its latest embeddings. The items' are in the given order."""
-    sides = (user_average, np.arange(len(users)), users), (item_average, order, items)
+    sides = (user_average, np.arange(len(users)), users), (item_average, order - own_items.start, items)
     parts = [
         (average, index[rows], latest[rows], share)
         for average, index, latest in sides

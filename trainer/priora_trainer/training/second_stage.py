@@ -13,6 +13,7 @@ from priora.data import paging
 from priora.data.arrays import Ints
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import History
+from priora.data.saved_state import SavedState
 from priora.recommend.state.serving_model import ServingModel
 from priora.scoring.calibration import Calibration
 from priora.scoring.factor_model import FactorModel
@@ -33,13 +34,14 @@ from priora_trainer.ranker.moments import MIN_MOMENTS, ChosenMoments, choose_mom
 from priora_trainer.ranker.network import default_network, fit_for_rare, fit_network, importance
 from priora_trainer.ranker.version import choose_event_types, choose_shortlist, users_to_check
 from priora_trainer.training import gate
-from priora_trainer.training.fitting import CurvePoint, Overrides, candidate_configs, fit
+from priora_trainer.training.fitting import Overrides, candidate_configs, fit
 from priora_trainer.training.scratch import with_users_mapped
 from priora_trainer.training.spec import TrainingSpec
 from priora_trainer.training.validation import OnProgress, moment_progress
 
 _GROWTH_TO_RELEARN = 1.5
 _MAX_SWEEPS = 60
+_MOMENTS_IN_MEMORY = 16  # reading one user from a mapped file may bring megabytes into memory
 # Without times a ranker often gains only a few percent, which a standard error's margin would throw away.
 _PRECISE = 0.05
 _UNLEARNED = "There is too little data to learn a ranker from, so it gives the signals their default weights."
@@ -102,25 +104,34 @@ def learn(
     moments, is_timed = choose_moments(replay), has_times(replay.future)
     users = (model := with_users_mapped(model, scratch)).users.embeddings
 
-    def on_moments(stage: str, point: CurvePoint, moments: int) -> None:
-        paging.page_out(users.factors, users.draws)
-        on_progress(stage, point, moments)
+    def progress(stage: str) -> OnMoment:
+        def on_moment(done: int, total: int) -> None:
+            if done % _MOMENTS_IN_MEMORY == 0:
+                paging.page_out(users.factors, users.draws)
+            moment_progress(on_progress, stage)(done, total)
 
-    progress = partial(moment_progress, on_moments)
+        return on_moment
+
     with start_workers(threads) as workers:
-        past = _past(replay, moments, spec, model, event_types, workers)
-        examples = collect(SignalReplay(replay, past), moments.to_learn, progress("learning the ranker"))
+        ranker, trends = _past_counts(replay, spec, model, event_types, workers)
+
+        def past(ranker: Ranker, chosen: Ints) -> Artifact:
+            """A version of the past. It has the histories of the users to rank for at these moments."""
+            history = replace(_history(replay, chosen, model), trends=trends)
+            return Artifact(spec.algorithm.name, model, history, spec.rules, ranker=ranker)
+
+        source = SignalReplay(replay, past(ranker, moments.to_learn))
+        examples = collect(source, moments.to_learn, progress("learning the ranker"))
+        del source
         network, validated, signals = _networks(*examples, moments, is_timed, workers)
         del examples
-        assert past.ranker is not None
-        past = replace(past, ranker=replace(past.ranker, network=validated))
-    lists, shortlist, recall = _validate(past, replay, moments.held_out, progress("validating the ranker"))
+
+    def validate(chosen: Ints, stage: str) -> tuple[ReplayedLists, int, float | None]:
+        return _validate(past(replace(ranker, network=validated), chosen), replay, chosen, progress(stage))
+
+    lists, shortlist, recall = validate(moments.held_out, "validating the ranker")
     if spec.ranker == "auto" and _is_in_doubt(_lift(lists), is_timed, moments):
-        history = replace(_history(replay, moments.second_look, model), trends=past.history.trends)
-        on_moment = progress("validating the ranker further")
-        lists, shortlist, recall = _validate(
-            replace(past, history=history), replay, moments.second_look, on_moment
-        )
+        lists, shortlist, recall = validate(moments.second_look, "validating the ranker further")
 
     lift = _lift(lists)
     is_kept, findings = spec.ranker == "on" or _wins(lift, is_timed), []
@@ -167,27 +178,20 @@ def _past_model(
     return fit(algorithm, dataset, config, threads=threads, on_epoch=on_epoch).model
 
 
-def _past(
-    replay: Replay,
-    moments: ChosenMoments,
-    spec: TrainingSpec,
-    model: FactorModel,
-    event_types: Sequence[str],
-    workers: Workers,
-) -> Artifact:
-    """A version of the past with an unlearned ranker. It has the histories of the users to rank for."""
+def _past_counts(
+    replay: Replay, spec: TrainingSpec, model: FactorModel, event_types: Sequence[str], workers: Workers
+) -> tuple[Ranker, SavedState]:
+    """An unlearned ranker of the past, and the past's trends."""
     counted = CountedLog.of(replay.snapshot, spec.rules, model, replay.past_items, replay.is_future)
     ranker = counted.ranker(default_network(has_times(replay.future)), model, workers)
-    history = _history(replay, np.append(moments.to_learn, moments.held_out), model)
-    history = replace(history, trends=counted.trends(event_types))
-    return Artifact(
-        spec.algorithm.name, model, history, spec.rules, ranker=replace(ranker, event_types=event_types)
-    )
+    return replace(ranker, event_types=event_types), counted.trends(event_types)
 
 
 def _history(replay: Replay, moments: Ints, model: FactorModel) -> History:
     users = replay.moments.user_index[moments]
-    return replay.history(np.append(users, replay.snapshot.users.rows(users_to_check(model))))
+    history = replay.history(np.append(users, replay.snapshot.users.rows(users_to_check(model))))
+    page_out(replay.snapshot.events)
+    return history
 
 
 def _networks(
