@@ -70,7 +70,7 @@ services:
     command: [scheduler, --port, "8786", --no-dashboard]
     restart: unless-stopped
     volumes: ["dask:/data"]
-    environment: {}
+    environment: {DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED: "False"}
     healthcheck: {disable: true}
 
   dask-worker:

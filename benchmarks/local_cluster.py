@@ -14,6 +14,8 @@ import distributed  # noqa: F401 (it adds its defaults to the configuration)
 
 # To learn its own address, Dask would open a socket toward a public one.
 FINDS_OWN_ADDRESS = "distributed.utils._get_ip"
+# The profiler is off, as it is in the compose file.
+_SETTINGS = {"DASK_LOGGING__DISTRIBUTED": "error", "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
 _SERVER = f"""
 import asyncio, sys, unittest.mock, distributed
 
@@ -44,14 +46,18 @@ def local_cluster(
 ) -> Iterator[LocalCluster]:
     """A cluster whose workers have so many threads, and Dask's limit on their memory, of which 0 is none."""
     as_by_dask_worker = dask.config.get("distributed.nanny.pre-spawn-environ")
-    environment = {name: str(value) for name, value in as_by_dask_worker.items()} | dict(environment)
+    environment = {
+        **{name: str(value) for name, value in as_by_dask_worker.items()},
+        **_SETTINGS,
+        **environment,
+    }
     with ExitStack() as stack:
         stack.enter_context(patch(FINDS_OWN_ADDRESS, return_value="127.0.0.1"))
         folder = stack.enter_context(TemporaryDirectory())
 
         def start(*arguments: object) -> Any:
             command = [sys.executable, "-c", _SERVER, *map(str, arguments)]
-            settings = {**os.environ, "DASK_LOGGING__DISTRIBUTED": "error", **environment}
+            settings = {**os.environ, **environment}
             process = stack.enter_context(
                 subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=settings)
             )

@@ -37,6 +37,7 @@ _MIN_WORK = 1 << 17
 _MAX_BLOCKS = 256
 # The last two blocks are cut again, so that the threads finish at nearly the same time.
 _FROM_THE_END, _MIN_TO_TAPER = np.array([1.4, 0.6, 0.3, 0.15]), 4
+_NEARLY_ALL = 0.8  # of the other side's rows. Picking out more would cost more than sending the rest
 
 
 class Block(NamedTuple):
@@ -49,7 +50,7 @@ class Block(NamedTuple):
 class Blocks:
     """One side's blocks of rows. No block or its random numbers depend on the threads or the partitions.
 
-    On a cluster, a partition's columns are only those that it has cells in.
+    On a cluster, a partition's columns are only those that it has cells in, unless that is nearly all.
     """
 
     parts: Parts[list[Block]]
@@ -165,7 +166,9 @@ def _assemble(
     cells, is_used = [*map(join, zip(*pieces, strict=True))], np.zeros(other_rows[-1].stop, bool)
     for matrix in cells:
         is_used[matrix.indices] = True
-    if not is_used.all():
+    if is_used.mean() > _NEARLY_ALL:
+        is_used[:] = True
+    else:
         column, columns = np.cumsum(is_used, dtype=np.int32) - 1, int(is_used.sum())
         for at, matrix in enumerate(cells):
             cells[at] = replace(matrix, indices=column[matrix.indices], columns=columns)

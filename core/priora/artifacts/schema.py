@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from priora.artifacts.array_files import write_array
+from priora.data.paging import paged_max_abs
 from priora.errors import BrokenModel
 
 
@@ -53,8 +54,7 @@ class Array(Entry):
 
     def _require_finite(self, array: np.ndarray, file: str) -> None:
         is_checked = array.dtype.kind == "f" and array.size and not self.allows_nan
-        # A NaN spreads to both extremes, and this way needs no second array.
-        if is_checked and not np.isfinite([array.min(), array.max()]).all():
+        if is_checked and not np.isfinite(paged_max_abs(array)):
             raise BrokenModel(f"{file} holds a value that is not finite")
 
 

@@ -78,8 +78,13 @@ def count_each(index: Ints, size: int) -> Ints:
     return counts
 
 
+def pair_keys(first: Ints, second: Ints) -> Ints:
+    """One number for each pair of 32-bit indices. They sort by the first index, and then by the second."""
+    return first.astype(np.int64, copy=False) << 32 | second
+
+
 def pair_order(pairs: Ints) -> Ints:
-    """A stable argsort of pairs, each `first << 32 | second`. Many are packed, as in `grouping_order`."""
+    """A stable argsort of `pair_keys`. Many are packed, as in `grouping_order`."""
     if len(pairs) > _FEW_PAIRS:
         first, second, row_bits = pairs >> 32, pairs & 0xFFFFFFFF, len(pairs).bit_length()
         first -= first.min()

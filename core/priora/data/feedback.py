@@ -125,7 +125,7 @@ class FeedbackRules:
         return events.by_name(lambda name: (kind := self.type_of(name)).dislike or not kind.repeatable, bool)
 
     def _feedback(self, events: Events, target: Target) -> Feedback:
-        pair = events.user_index.astype(np.int64) << 32 | events.item_index
+        pair = events.pairs()
         counts = events.by_name(self.trains_on, bool)
         rated = counts & ~np.isnan(self.ratings(events))
         if target == "rating":

@@ -8,7 +8,16 @@ from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from priora.data.arrays import Floats, Ints, Mask, grouping_order, is_ascending, offsets, take_groups
+from priora.data.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    grouping_order,
+    is_ascending,
+    offsets,
+    pair_keys,
+    take_groups,
+)
 from priora.data.content import Content
 from priora.data.paging import paged_runs
 from priora.data.saved_state import SavedState
@@ -51,6 +60,10 @@ class Events:
     def columns(self) -> tuple[Ints, Ints, Ints, Floats, Ints]:
         """Those that all events have, which the weight is not."""
         return self.user_index, self.item_index, self.event_index, self.rating, self.timestamp
+
+    def pairs(self) -> Ints:
+        """The `pair_keys` of each event's user and item."""
+        return pair_keys(self.user_index, self.item_index)
 
     def user_runs(self, length: int) -> list[slice]:
         """The rows, in runs of about this length that split no user. Unless they are grouped, in one run."""

@@ -37,7 +37,8 @@ def page_out(*arrays: np.ndarray | None) -> None:
     """Give back the memory of those arrays that are mapped. They are read in again when next used."""
     for array in arrays:
         owner: object = array
-        while isinstance(owner, np.ndarray):
+        # A copy-on-write mapping would lose what was written to it.
+        while isinstance(owner, np.ndarray) and getattr(owner, "mode", None) != "c":
             owner = owner.base
         if isinstance(owner, mmap.mmap):
             owner.madvise(mmap.MADV_DONTNEED)
@@ -69,6 +70,12 @@ def paged_counts(index: Ints, size: int, chosen: Mask | None = None) -> Ints:
     for rows in paged_runs(index):
         np.add.at(counts, index[rows] if chosen is None else index[rows][chosen[rows]], 1)
     return counts
+
+
+def paged_max_abs(array: np.ndarray) -> float:
+    """The greatest magnitude in an array that is not empty. It is NaN if any number is."""
+    rows = np.atleast_1d(array)
+    return float(np.max([(rows[run].max(), -rows[run].min()) for run in paged_runs(rows)]))
 
 
 def paged_take(table: np.ndarray, index: np.ndarray, allocate: Allocate) -> np.ndarray:

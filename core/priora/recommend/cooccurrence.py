@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from priora.data.arrays import Floats, Ints, take_spans
+from priora.data.arrays import Floats, Ints, pair_keys, take_spans
 from priora.recommend.state.baskets import MAX_BASKET, Baskets, changes
 from priora.recommend.state.live_baskets import baskets_of
 from priora.recommend.state.serving_model import ServingModel
@@ -134,7 +134,7 @@ def _votes(baskets: Baskets, places: Ints, weights: Floats) -> tuple[Ints, Float
     """The items that have evidence, and the sum of users' votes for each, discounted if the users are few."""
     places, place = np.unique(places, return_inverse=True)
     rows, weights = baskets.rows.take(places), np.bincount(place, weights).astype(np.float64)
-    pairs = rows["item"].astype(np.int64) << 32 | baskets.user_hashes[rows["user"]]
+    pairs = pair_keys(rows["item"], baskets.user_hashes[rows["user"]])
     order = pairs.argsort(kind="stable")
     by_pair = changes(pairs[order]).nonzero()[0]
     best, total = np.maximum.reduceat(weights[order], by_pair), np.add.reduceat(weights[order], by_pair)

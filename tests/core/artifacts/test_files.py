@@ -47,6 +47,16 @@ def test_an_unnamed_file_shows_nowhere_until_its_array_or_a_part_of_it_is_saved(
         assert (tmp_path / "whole").stat().st_ino == os.fstat(mapped.base.descriptor).st_ino
 
 
+@pytest.mark.parametrize("mode", ["r+", "c"])
+def test_a_mapped_array_is_saved_with_what_was_written_to_it(tmp_path, monkeypatch, mode):
+    monkeypatch.setattr("priora.data.paging._NUMBERS_AT_ONCE", 5)
+    np.save(tmp_path / "zeros.npy", np.zeros((7, 2)))
+    mapped = np.asarray(np.load(tmp_path / "zeros.npy", mmap_mode=mode))
+    mapped += np.arange(14).reshape(7, 2)
+    write_array(mapped, tmp_path / "saved")
+    assert np.load(tmp_path / "saved").ravel().tolist() == [*range(14)]
+
+
 def test_a_truncated_or_missing_file_is_refused_by_name(saved):
     (saved / FACTORS).write_bytes((saved / FACTORS).read_bytes()[:-4])
     with pytest.raises(BrokenModel, match=FACTORS):

@@ -42,12 +42,10 @@ from tests.trainer.synthetic import all_scores, planted, snapshot_of, store_even
 pytest.importorskip("distributed")
 from benchmarks.local_cluster import FINDS_OWN_ADDRESS, local_cluster
 
-UNPROFILED = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
-
 
 @pytest.fixture(scope="module")
 def address():
-    with local_cluster(workers=2, environment=UNPROFILED) as started:
+    with local_cluster(workers=2) as started:
         yield started.address
 
 
@@ -204,7 +202,7 @@ def test_whole_runs_give_the_local_history_and_quality_and_leave_no_files(addres
 
 def test_a_lost_worker_changes_nothing_even_with_no_access_to_the_model_store(tmp_path, monkeypatch):
     settings = load_settings(home=tmp_path / "home", models_url="memory://models")  # in this process alone
-    with closing(open_store(settings)) as store, local_cluster(3, environment=UNPROFILED) as started:
+    with closing(open_store(settings)) as store, local_cluster(3) as started:
         snapshots = {"bpr": planted(items=400), "bpmf": planted("rating")}
 
         def kill(worker):

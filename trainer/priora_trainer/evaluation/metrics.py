@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from priora.data.arrays import Floats, Ints
+from priora.data.arrays import Floats, Ints, pair_keys
 from priora.scoring.top_k import INELIGIBLE
 from priora_trainer.dataset import Matrix
 from priora_trainer.evaluation.measure import Measure
@@ -12,7 +12,7 @@ DEFAULT_K = 10
 
 def ranking_metrics(lists: Ints, relevant: Matrix, k: int) -> dict[str, Measure]:
     """ndcg, recall, precision, map and hit_rate at k. Row u of `lists` is user u's items, padded with -1."""
-    counts, relevant_cells = relevant.counts, relevant.row_index.astype(np.int64) << 32 | relevant.indices
+    counts, relevant_cells = relevant.counts, pair_keys(relevant.row_index, relevant.indices)
     hits = np.isin(np.arange(len(lists))[:, None] << 32 | lists, relevant_cells)
     ranks = np.arange(1, lists.shape[1] + 1)
     discounts, attainable = 1 / np.log2(ranks + 1), np.minimum(counts, k)

@@ -115,25 +115,19 @@ class Replay:
     def _is_excluded(self, known: Ints) -> Mask:
         """Which of the future's events are on an item that an earlier event took off the user's lists."""
         future, events = self.future, self.snapshot.events
-        pairs, pair_index = np.unique(_pairs(future), return_inverse=True)
+        pairs, pair_index = np.unique(future.pairs(), return_inverse=True)
         since, is_seen = np.full(len(pairs), len(future)), self.rules.seen(future)
         np.minimum.at(since, pair_index[is_seen], known[is_seen])
         earlier = take(events, each(_is_past_on, events, self.is_future, *future.columns[:2]))
-        since[np.isin(pairs, _pairs(earlier.take(self.rules.seen(earlier))))] = -1
+        since[np.isin(pairs, earlier.take(self.rules.seen(earlier)).pairs())] = -1
         is_excluded: Mask = since[pair_index] < known
         return is_excluded
 
 
-def _pairs(events: Events) -> Ints:
-    return events.user_index.astype(np.int64) << 32 | events.item_index
-
-
 def _is_past_on(events: Events, is_future: Mask, users: Ints, items: Ints) -> Mask:
     """Which events of the past are on these pairs of user and item. It lets a few others through."""
-    wanted, is_on = PairFilter(users, items), ~is_future
-    for start in range(0, len(events), _EVENTS_AT_ONCE):
-        rows = slice(start, start + _EVENTS_AT_ONCE)
-        is_on[rows] &= wanted.contains(events.user_index[rows], events.item_index[rows])
+    is_on = PairFilter(users, items).contains(events.user_index, events.item_index)
+    is_on[is_future] = False
     return is_on
 
 

@@ -92,7 +92,7 @@ def _last_of_each_user(
     events: Events, rng: Generator, share: float, at_least: int, by_time: bool, usable: Mask | None = None
 ) -> Mask:
     """The pairs that each user began last, leaving at least one. A pair with no time counts as the oldest."""
-    keys = events.user_index.astype(np.int64) << 32 | events.item_index
+    keys = events.pairs()
     pairs, pair_of_event = np.unique(keys, return_inverse=True)
     began = np.full(len(pairs), np.iinfo(np.int64).max)
     counted = slice(None) if usable is None else usable

@@ -5,6 +5,7 @@ again on the others.
 """
 
 import asyncio
+import gc
 import logging
 import time
 import warnings
@@ -97,6 +98,7 @@ class Cluster:
                 with suppress(TimeoutError):
                     wait(futures, timeout=_SECONDS_FOR_A_WORKER)
                     return [result.value for result in self.client.gather(futures)]
+                gc.collect()  # the timeout's traceback is in a cycle, and would keep every caller's values
                 self._find_workers()
 
     def _worker(self, partition: int) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from priora.artifacts.artifact import Artifact
 from priora.clock import DAY, NO_TIME, to_datetime
 from priora.data.anomalies import Anomaly, unknown_events
-from priora.data.arrays import Floats, Ints, Mask, count_each
+from priora.data.arrays import Floats, Ints, Mask, count_each, pair_keys
 from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Events
 from priora.data.paging import paged_runs
@@ -165,6 +165,6 @@ def _crawlers(snapshot: Log, rules: FeedbackRules) -> Iterator[Anomaly]:
 
 def _with_many_items(events: Events, chosen: Mask, many: float) -> Ints:
     """The users whose chosen events are on at least so many items."""
-    pairs = np.unique(events.user_index[chosen].astype(np.int64) << 32 | events.item_index[chosen])
+    pairs = np.unique(pair_keys(events.user_index[chosen], events.item_index[chosen]))
     users, items = np.unique_counts(pairs >> 32)
     return users[items >= many]

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from pydantic import ValidationError
 
-from priora.data.paging import paged_runs
+from priora.data.paging import paged_max_abs
 from priora.errors import InvalidInput, TrainingFailed
 from priora.scoring.factor_model import FactorModel
 from priora_trainer.algorithms import find
@@ -127,14 +127,10 @@ def _is_finite(model: FactorModel) -> bool:
     users, items = model.users.embeddings, model.items.embeddings
     pairs = [(users.factors, items.factors), (users.draws, items.draws)]
     return all(
-        _max_abs(left) * _max_abs(right) * left.shape[-1] < float(np.finfo(np.float32).max)
+        paged_max_abs(left) * paged_max_abs(right) * left.shape[-1] < float(np.finfo(np.float32).max)
         for left, right in pairs
         if left is not None and right is not None
     )
-
-
-def _max_abs(array: np.ndarray) -> float:
-    return float(np.max([(array[rows].max(), -array[rows].min()) for rows in paged_runs(array)]))
 
 
 @contextmanager

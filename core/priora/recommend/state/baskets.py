@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priora.clock import NO_TIME, SECOND
-from priora.data.arrays import Ints, Mask, ensure_rows, grouping_order, offsets, take_spans
+from priora.data.arrays import Ints, Mask, ensure_rows, grouping_order, offsets, pair_keys, take_spans
 
 MAX_BASKET = 250  # rows; a longer one is cut
 MAX_HISTORY = 10_000  # of a user's rows, the latest are kept
@@ -90,7 +90,7 @@ class Baskets:
         is_first = changes(item[order])
         newer = _to_end(is_first) - _to_end(is_first | changes(recency[order]))
         rows = rows[order[newer < count]]
-        keys = self.user_hashes[self.rows["user"][rows]].astype(np.int64) << 32 | rows
+        keys = pair_keys(self.user_hashes[self.rows["user"][rows]], rows)
         return np.sort(keys).astype(np.uint32).astype(np.intp)
 
     def users_of(self, items: Ints) -> Ints:

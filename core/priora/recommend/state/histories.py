@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from priora.artifacts.artifact import Artifact
 from priora.clock import NO_TIME
-from priora.data.arrays import Floats, Ints, Mask, take_groups
+from priora.data.arrays import Floats, Ints, Mask, pair_keys, take_groups
 from priora.data.feedback import EventType, Feedback
 from priora.data.interactions import Events, catalogue_indices, joined_weights
 from priora.data.pair_filter import PairFilter
@@ -336,7 +336,7 @@ def _deleted_rows(
 ) -> Ints:
     """The places of the pairs that were deleted. Those are given as each user's number and items."""
     lost = [user << 32 | item for user, own in deleted if user is not None for item in own or ()]
-    return np.isin(users.astype(np.int64) << 32 | items, lost).nonzero()[0] if lost else np.empty(0, np.intp)
+    return np.isin(pair_keys(users, items), lost).nonzero()[0] if lost else np.empty(0, np.intp)
 
 
 def _catalogue_index(artifact: Artifact, catalogue: ItemCatalogue) -> Ints:

@@ -167,7 +167,7 @@ class LiveBaskets:
         if rules.min_rating is not None:
             counts &= ~(rules.ratings(events) < rules.min_rating)
         if (disliked := rules.disliked(events)).any():
-            pairs = events.user_index.astype(np.int64) << 32 | events.item_index
+            pairs = events.pairs()
             counts &= ~np.isin(pairs, pairs[disliked])
         events = events.take(counts)
         self._baskets.replace(users, hashes, events.user_index, events.item_index, events.timestamp)

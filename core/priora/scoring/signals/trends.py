@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from priora.clock import DAY, NO_TIME, SECOND
-from priora.data.arrays import Floats, Ints, Mask, ensure_rows, pair_order
+from priora.data.arrays import Floats, Ints, Mask, ensure_rows, pair_keys, pair_order
 from priora.data.log_clock import LogClock
 from priora.data.pair_filter import PairFilter
 from priora.data.saved_state import SavedState
@@ -54,7 +54,7 @@ def increments(activity: Activity, rows: Ints) -> Increments:
     if 2 * len(rows) < len(activity.role):
         related = PairFilter(*activity.take(rows)[:2]).contains(*activity[:2]).nonzero()[0]
         activity, rows = activity.take(related), related.searchsorted(rows)
-    pair = activity.user_index.astype(np.int64) << 32 | activity.item_index
+    pair = pair_keys(activity.user_index, activity.item_index)
     order = pair_order(pair)
     pair, role, timestamp = pair[order], activity.role[order], activity.timestamp[order]
     is_first = np.ones(len(pair), bool)
@@ -179,7 +179,7 @@ class Trends:
 
     def add_all(self, activity: Activity) -> None:
         """Count the whole histories of some users. Most events are alone on their pair, and so are simple."""
-        pair = activity.user_index.astype(np.int64) << 32 | activity.item_index
+        pair = pair_keys(activity.user_index, activity.item_index)
         order, is_repeated = pair_order(pair), np.zeros(len(pair), bool)
         again = (np.diff(pair[order]) == 0).nonzero()[0]
         is_repeated[order[again]] = is_repeated[order[again + 1]] = True
