@@ -203,16 +203,17 @@ def test_whole_runs_give_the_local_history_and_quality_and_leave_no_files(addres
 def test_a_lost_worker_changes_nothing_even_with_no_access_to_the_model_store(tmp_path, monkeypatch):
     settings = load_settings(home=tmp_path / "home", models_url="memory://models")  # in this process alone
     with closing(open_store(settings)) as store, local_cluster(3) as started:
-        snapshots = {"bpr": planted(items=400), "bpmf": planted("rating")}
+        snapshots, said = {"bpr": planted(items=400), "bpmf": planted("rating")}, []
 
         def kill(worker):
             return lambda point, _: point["epoch"] == 3 and worker.kill()
 
-        with log_access(settings, store, started.address) as access:
+        with log_access(settings, store, started.address, said.append) as access:
             for (name, snapshot), worker in zip(snapshots.items(), started.workers, strict=False):
                 spread = access.distribute(snapshot)
                 expected = scores(name, spread)
                 np.testing.assert_array_equal(scores(name, spread, on_epoch=kill(worker)), expected)
+            assert said[1].startswith("Lost the worker at tcp://") and "Training on 2 workers" in said[1]
             monkeypatch.setattr(cluster, "_SECONDS_FOR_A_WORKER", 1)
             with pytest.raises(TrainingFailed, match="has no worker"):
                 scores("bpmf", spread, on_epoch=kill(started.workers[2]))

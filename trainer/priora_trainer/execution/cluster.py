@@ -120,7 +120,8 @@ class Cluster:
                 raise TrainingFailed(f"the Dask cluster has no worker; {advice}") from None
         if workers != self.workers:
             count = "1 worker" if len(workers) == 1 else f"{len(workers)} workers"
-            self._on_workers(f"Training on {count} of the Dask cluster at {self._address}.")
+            lost = "".join(f"Lost the worker at {each}. " for each in self.workers if each not in workers)
+            self._on_workers(f"{lost}Training on {count} of the Dask cluster at {self._address}.")
         self.workers, self._found_at = workers, time.monotonic()
         self._worker_of = {number: worker for number, worker in self._worker_of.items() if worker in workers}
 
