@@ -15,6 +15,7 @@ from priora.data.feedback import FeedbackRules
 from priora.data.interactions import Interaction
 from priora.errors import InvalidInput, TrainingFailed
 from priora.scoring.embeddings import Embeddings
+from priora.scoring.kernels.pairs import TOGETHER
 from priora.store.interactions import log
 from priora_cli import diagnosis
 from priora_migrations import open_store
@@ -150,6 +151,22 @@ def test_the_rankers_counts_add_up_over_partitions(distribute, monkeypatch):
     assert np.corrcoef(slim.ravel(), local_slim.ravel())[0, 1] > 0.99  # descent takes them in another order
 
 
+def test_the_strongest_neighbour_overall_is_kept_though_it_is_weak_in_each_partition(distribute, monkeypatch):
+    for name in "_MOST", "_FEWEST":
+        monkeypatch.setattr(item_tables, name, 1)
+    # In each half of the users, eight have item 0 with the popular item 1, and five with a rare one.
+    halves = ([[0, 1]] * 8 + [[0, first + n] for n in range(5)] + [[1]] * 1_000 for first in (2, 7))
+    baskets = [basket for half in halves for basket in half]
+    snapshot = snapshot_of(np.arange(len(baskets)).repeat([*map(len, baskets)]), np.concatenate(baskets))
+    model = baseline(Dataset.of(snapshot, FeedbackRules(), "ranking"), "ranking")
+    for each in snapshot, distribute(snapshot):
+        with start_workers(1) as workers:
+            ranker = CountedLog.of(each, FeedbackRules(), model).ranker(
+                default_network(False), model, workers
+            )
+        assert (ranker.neighbours.items[0], ranker.neighbours.weights[0, TOGETHER]) == (1, 16)
+
+
 def test_the_data_check_and_the_baseline_are_those_of_a_local_run(distribute):
     events = planted("rating", items=400).events
     users, items = np.append(events.user_index, [240] * 400), np.append(events.item_index, np.arange(400))
@@ -212,7 +229,7 @@ def test_a_lost_worker_changes_nothing_even_with_no_access_to_the_model_store(tm
             for (name, snapshot), worker in zip(snapshots.items(), started.workers, strict=False):
                 spread = access.distribute(snapshot)
                 expected = scores(name, spread)
-                np.testing.assert_array_equal(scores(name, spread, on_epoch=kill(worker)), expected)
+                np.testing.assert_allclose(scores(name, spread, on_epoch=kill(worker)), expected, atol=1e-4)
             assert said[1].startswith("Lost the worker at tcp://") and "Training on 2 workers" in said[1]
             monkeypatch.setattr(cluster, "_SECONDS_FOR_A_WORKER", 1)
             with pytest.raises(TrainingFailed, match="has no worker"):

@@ -24,7 +24,6 @@ from priora_trainer.execution.threads import even_runs
 from priora_trainer.kernels.merging import merge_rows
 
 _MOST, _FEWEST = 128, 6  # neighbours of one item
-_SURPLUS = 2
 
 
 class ItemTable(NamedTuple):
@@ -51,9 +50,9 @@ def neighbour_limits(counts: Ints, in_all: int) -> Ints:
     return limits
 
 
-def partition_limits(limits: Ints, like: object) -> Ints:
-    """How many neighbours each item keeps in each partition of `like`."""
-    return limits if partition_count(like) == 1 else _SURPLUS * limits
+def partition_limits(limits: Ints, like: object, surplus: int) -> Ints:
+    """How many neighbours each item keeps in each partition of `like`: of several, `surplus` times more."""
+    return limits if partition_count(like) == 1 else surplus * limits
 
 
 def merged(tables: Parts[ItemTable], limits: Ints, mix: Floats, scales: Floats) -> ItemTable:

@@ -10,12 +10,13 @@ from priora.scoring.kernels import pairs
 from priora.scoring.ranker import SavedNeighbours
 from priora.scoring.signals.activity import POSITIVE, Activity
 from priora.scoring.signals.neighbours import empty_pool
-from priora_trainer.execution.partitions import Parts, each, gather, total, unzip
+from priora_trainer.execution.partitions import Parts, each, gather, partition_count, total, unzip
 from priora_trainer.execution.threads import Workers, even_runs
 from priora_trainer.ranker.item_tables import ItemTable, merged, neighbour_limits, partition_limits
 
 _SAVED_IN_ALL = 4_000_000
 _RARE = 20  # events added to a neighbour's own, by whose root its strength is divided
+_SURPLUS = 3
 _TASKS = 16
 
 
@@ -33,20 +34,21 @@ def count_neighbours(sequences: Parts[pairs.Sequences], size: int, workers: Work
     """The strongest neighbours of each of `size` items."""
     counts = total(lambda own: count_each(own.items, size), sequences)
     limits, scales = neighbour_limits(counts, _SAVED_IN_ALL), ((counts + _RARE) ** -0.5).astype(np.float32)
-    tables, totals = unzip(each(_count, sequences, partition_limits(limits, sequences), scales, workers), 2)
+    own_limits, others = partition_limits(limits, sequences, _SURPLUS), partition_count(sequences) - 1
+    tables, totals = unzip(each(_count, sequences, own_limits, scales, others, workers), 2)
     indptr, items, weights = merged(tables, limits, pairs.MIX, scales)
     kept = items >= 0
     return SavedNeighbours(offsets(kept)[indptr], items[kept], weights[kept], np.sum(gather(totals), axis=0))
 
 
 def _count(
-    sequences: pairs.Sequences, limits: Ints, scales: Floats, workers: Workers
+    sequences: pairs.Sequences, limits: Ints, scales: Floats, other_partitions: int, workers: Workers
 ) -> tuple[ItemTable, Floats]:
     """A partition's table, and each item's weights over all its pairs."""
     places, starts = grouping_order(sequences.items), offsets(count_each(sequences.items, len(limits)))
     indptr, totals = offsets(limits), np.zeros((len(limits), 2), np.float32)
     found = ItemTable(indptr, np.full(indptr[-1], -1, np.int32), np.zeros((indptr[-1], 2), np.float32))
-    arrays = sequences, starts, places, limits, scales
+    arrays = sequences, starts, places, limits, scales, other_partitions
     table = pairs.Table(*found, totals, np.zeros(0, np.int32), *empty_pool(0))
     workers.map(lambda run: pairs.count_pairs(*arrays, *run, table), even_runs(starts, _TASKS))
     return found, totals

@@ -20,6 +20,7 @@ _ENTRIES = 8_000_000  # of the Gram matrix
 _RIDGE, _RIDGE_PER_USER = 40.0, 0.5  # in users
 _RARITY = 0.35  # the power of its popularity by which an item is held back as a neighbour
 _LEAST_WEIGHT = 5e-4
+_SURPLUS = 2
 _TASKS = 32
 
 
@@ -47,7 +48,7 @@ def _gram(sequences: Parts[Sequences], size: int, workers: Workers) -> tuple[Gra
     latest = each(_latest_items, sequences, cap)
     counts = total(lambda own: count_each(own[1], size), latest)
     limits, scales = neighbour_limits(counts, _ENTRIES), counts.clip(1).astype(np.float32) ** -_RARITY
-    tables, sums = unzip(each(_count, latest, partition_limits(limits, latest), scales, workers), 2)
+    tables, sums = unzip(each(_count, latest, partition_limits(limits, latest, _SURPLUS), scales, workers), 2)
     del latest
     table, (diagonal, in_all) = (
         merged(tables, limits, np.ones(1, np.float32), scales),

@@ -25,6 +25,7 @@ _BACKWARD = 0.2  # the weight of following in reverse, and within a basket
 _STEP_WEIGHTS = np.append(_BACKWARD, 1 / np.arange(1, WINDOW + 1)).astype(np.float32)
 _FOLLOWS_FIRST = 20.0  # how much more following counts when neighbours compete for a place
 MIX = np.array([_FOLLOWS_FIRST, 1], np.float32)
+_BY_CHANCE = 1.5  # users of a pair in one partition, who say nothing of the other partitions
 _LOOKBACK = 2_000  # events searched for an earlier one on the same item
 _EVICTION_CHOICES = 8
 _HOUR = DAY / 24
@@ -69,6 +70,7 @@ def count_pairs(
     places: Ints,
     limits: Ints,
     scales: Floats,
+    other_partitions: int,
     first: int,
     last: int,
     table: Table,
@@ -77,6 +79,8 @@ def count_pairs(
 
     Item i is at `places[starts[i]:starts[i + 1]]` of the sequences. It has `limits[i]` entries. Those that
     it does not need get the item -1. A neighbour's strength is the `MIX` of its weights, times its scale.
+    If other partitions have as many users, it is an estimate of the strength in all: a pair that is common
+    here will be there too, and a lone one will not.
     """
     sums, met = np.zeros((len(limits), 2), np.float32), np.empty(len(limits) + 1, np.int32)
     strengths = np.empty(limits.max(), np.float32)
@@ -86,11 +90,12 @@ def count_pairs(
         values, kept = strengths[: limits[item]], table.saved_items[start : start + limits[item]]
         heap.clear(values, kept, 0.0)
         for neighbour in met[:count]:
-            table.totals[item, FOLLOWS] += sums[neighbour, FOLLOWS]
-            table.totals[item, TOGETHER] += sums[neighbour, TOGETHER]
-            strength = (_FOLLOWS_FIRST * sums[neighbour, FOLLOWS] + sums[neighbour, TOGETHER]) * scales[
-                neighbour
-            ]
+            follows, together = sums[neighbour, FOLLOWS], sums[neighbour, TOGETHER]
+            table.totals[item, FOLLOWS] += follows
+            table.totals[item, TOGETHER] += together
+            strength = (_FOLLOWS_FIRST * follows + together) * scales[neighbour]
+            if other_partitions:
+                strength *= 1 + other_partitions * max(1 - _BY_CHANCE / together, 0)
             if strength > values[0]:
                 heap.push(values, kept, strength, neighbour)
         for at, neighbour in enumerate(kept):
