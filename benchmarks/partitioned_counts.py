@@ -1,6 +1,6 @@
 """What a ranker loses when a cluster counts its neighbours by partition, on public logs.
 
-    python -m benchmarks.partitioned_counts --data DATA
+    python -m benchmarks.partitioned_counts --data FOLDER
 
 One model and one network are trained locally, on the past of a data set's training part. Its future is then
 replayed with the neighbours and SLIM's weights as a local run counts them, and as so many partitions do.

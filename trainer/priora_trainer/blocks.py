@@ -179,10 +179,8 @@ def _assemble(
 
 def _own_rows(rows: Floats, own: slice, index: Ints) -> Floats:
     """The rows of an index that a partition has, with zeros for the others."""
-    is_own, taken = (
-        (own.start <= index) & (index < own.stop),
-        np.zeros((len(index), rows.shape[1]), rows.dtype),
-    )
+    is_own = (own.start <= index) & (index < own.stop)
+    taken = np.zeros((len(index), rows.shape[1]), rows.dtype)
     taken[is_own] = rows[index[is_own] - own.start]
     return taken
 

@@ -58,8 +58,9 @@ def reuse_heap() -> None:
 
 
 def paged_runs(first: np.ndarray, *others: np.ndarray | None) -> Iterator[slice]:
-    """The rows of some equally long arrays, in runs. The arrays are paged out after each."""
-    for start in range(0, len(first), step := max(_NUMBERS_AT_ONCE // max(math.prod(first.shape[1:]), 1), 1)):
+    """The rows of the first array, in runs. All the arrays are paged out after each."""
+    step = math.ceil(_NUMBERS_AT_ONCE / max(math.prod(first.shape[1:]), 1))
+    for start in range(0, len(first), step):
         yield slice(start, start + step)
         page_out(first, *others)
 

@@ -65,10 +65,8 @@ def read(source: Source, event_names: Sequence[str], workers: Workers) -> tuple[
         columns = {field.name: np.empty(length, field.type.to_pandas_dtype()) for field in batches.schema}
         start = 0
         for batch in batches:
-            for name, column in columns.items():
-                column[start : start + len(batch)] = np.from_dlpack(
-                    batch[name]
-                )  # `to_numpy` would import pandas
+            for name, column in columns.items():  # `to_numpy` would import pandas
+                column[start : start + len(batch)] = np.from_dlpack(batch[name])
             start += len(batch)
     if start != length:
         raise OSError(f"{source.location} has {start:,} of its {length:,} rows")

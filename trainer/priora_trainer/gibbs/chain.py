@@ -128,9 +128,7 @@ class Chain:
 
     def predictions(self, users: Ints, items: Ints) -> Floats:
         """The standardised rating that the current state predicts for each (user, item)."""
-        (user_factors, user_biases), (item_factors, item_biases) = (
-            self.users.take(users),
-            self.items.take(items),
-        )
+        user_factors, user_biases = self.users.take(users)
+        item_factors, item_biases = self.items.take(items)
         products: Floats = np.vecdot(user_factors, item_factors)
         return products + user_biases + item_biases

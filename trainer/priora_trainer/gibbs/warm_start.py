@@ -30,9 +30,8 @@ def _restore(
     draw, population = -1 - number % len(rule.noises), state.population
     embeddings = np.empty((len(index), state.size), np.float32)
     for rows in paged_runs(embeddings, draws):
-        embeddings[rows] = np.where(index[rows, None] < 0, mean[:, draw], draws[index[rows], draw])[
-            :, rule.columns
-        ]
+        whole = np.where(index[rows, None] < 0, mean[:, draw], draws[index[rows], draw])
+        embeddings[rows] = whole[:, rule.columns]
     embeddings[:, state.factors :] -= offset
     embeddings /= scale
     state.restart(embeddings)

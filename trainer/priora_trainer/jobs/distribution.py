@@ -34,9 +34,8 @@ class Distributor(ExitStack):
         columns = {name: column for name, column in given.items() if isinstance(column, np.ndarray)}
         sources = Distributed[Source](self._cluster, self._write(columns, len(snapshot.users)))
         with start_workers(1) as workers:
-            own, arrival, sent_index = unzip(
-                each(partition_files.read, sources, events.event_names, workers), 3
-            )
+            read = each(partition_files.read, sources, events.event_names, workers)
+        own, arrival, sent_index = unzip(read, 3)
         return snapshot.with_columns(own, arrival if ARRIVAL in columns else None, sent_index)
 
     def _write(self, columns: dict[str, np.ndarray], users: int) -> list[Source]:

@@ -51,7 +51,7 @@ def neighbour_limits(counts: Ints, in_all: int) -> Ints:
 
 
 def partition_limits(limits: Ints, like: object, surplus: int) -> Ints:
-    """How many neighbours each item keeps in each partition of `like`: of several, `surplus` times more."""
+    """Each item's limit in each partition of `like`: if there are several, `surplus` times as many."""
     return limits if partition_count(like) == 1 else surplus * limits
 
 
