@@ -38,8 +38,13 @@ def wait_for(condition, seconds=120, pause=0.05):
     raise AssertionError(f"still false after {seconds} s: {condition}")
 
 
-class _Logged:
+class Process(subprocess.Popen):
     """A background command whose output is in `log`."""
+
+    def __init__(self, command, log_file, **options):
+        self.log_file = log_file
+        with log_file.open("wb") as output:
+            super().__init__(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options)
 
     @property
     def log(self):
@@ -51,19 +56,6 @@ class _Logged:
             return self.wait(60)
         finally:
             self.kill()
-
-
-class Process(_Logged, subprocess.Popen):
-    def __init__(self, command, log_file, **options):
-        self.log_file = log_file
-        with log_file.open("wb") as output:
-            super().__init__(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options)
-
-
-class _ForkedProcess(_Logged, forking.Fork):
-    def __init__(self, arguments, log_file, environment):
-        self.log_file = log_file
-        super().__init__(arguments, environment, log_file, log_file)
 
 
 class Deployment(ExitStack):
@@ -79,7 +71,7 @@ class Deployment(ExitStack):
         self.environment = {**inherited, "PRIORA_HOME": str(self.home), **environment}
         if not self.is_timed:
             self.environment.setdefault("PRIORA_DATABASE_TIMEOUT", "30")
-        self.priora, self.may_fork = _PRIORA, not self.is_timed
+        self.priora = _PRIORA
         self.started = []
 
     def configure(self, toml):
@@ -92,7 +84,11 @@ class Deployment(ExitStack):
 
     def run(self, *arguments, check=True, **options):
         arguments = list(map(str, arguments))
-        if self._forks(arguments, options):
+        is_usual = all(
+            name.startswith(("PRIORA_", "AWS_", "PYTEST_"))
+            for name, _ in self.environment.items() - os.environ.items()
+        )
+        if not self.is_timed and self.priora == _PRIORA and is_usual and not options:
             result = forking.run(arguments, self.environment)
         else:
             command = [*self.priora, *arguments]
@@ -103,10 +99,7 @@ class Deployment(ExitStack):
 
     def start(self, *arguments, **options):
         log_file = self.home.with_name(f"{self.home.name}-{len(self.started)}.log")
-        if self._forks(arguments := list(map(str, arguments)), options):
-            process = _ForkedProcess(arguments, log_file, self.environment)
-        else:
-            process = Process([*self.priora, *arguments], log_file, env=self.environment, **options)
+        process = Process([*self.priora, *map(str, arguments)], log_file, env=self.environment, **options)
         self.started.append(process)
         self.callback(process.stop)
         return process
@@ -125,10 +118,3 @@ class Deployment(ExitStack):
 
         wait_for(ready)
         return client
-
-    def _forks(self, arguments, options):
-        """Whether a command may be forked: nothing about it depends on how its interpreter starts."""
-        changed = [name for name, _ in self.environment.items() - os.environ.items()]
-        is_usual = all(name.startswith(("PRIORA_", "AWS_", "PYTEST_")) for name in changed)
-        is_plain = self.priora == _PRIORA and "--workers" not in arguments and not options
-        return self.may_fork and is_usual and is_plain

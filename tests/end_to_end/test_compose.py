@@ -40,7 +40,6 @@ def test_the_containers_commands_take_posts_to_a_trained_model(deployment, postg
         "PRIORA_PORT": str(port),
     }
 
-    deployment.may_fork = False
     deployment.run(*services["migrate"]["command"])
     deployment.start(*services["service"]["command"])
     _, *probe = json.loads(re.search(r'CMD (\["python".*)', dockerfile)[1].replace("8000", str(port)))

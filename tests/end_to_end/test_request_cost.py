@@ -21,7 +21,6 @@ def test_no_request_within_the_limits_takes_over_300_mb(deployment):
     store, rng = deployment.open_store(), random.Random(0)
     hostile.fill(store, ITEMS)
     training_run.run(load_settings(), store, training_run.Request(settings={"epochs": 8}, evaluate=False))
-    deployment.may_fork = False  # a fork would have the trainer in its memory too
     server = deployment.serve()
     requests = list(hostile.requests(server.get("/openapi.json").json(), ITEMS))
     # Each kind of body goes to one of its routes.
